@@ -1,0 +1,1 @@
+"""The software: schedules, algorithms, compiler and driver."""

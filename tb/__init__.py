@@ -1,0 +1,1 @@
+"""Simulation and verification: builds, models, benches and the command line."""
