@@ -1,0 +1,1 @@
+"""The RTL, in Amaranth, and the formats that it shares with software."""

@@ -1,0 +1,63 @@
+"""Every size of the RTL, in one frozen configuration."""
+
+from dataclasses import dataclass
+
+from msgengine.hw.abi.wqe import DataType
+
+
+@dataclass(frozen=True)
+class Config:
+    """Sizes of the three tops. The defaults are the `full` configuration.
+
+    Formats do not depend on it: every configuration reads the same bytes.
+    """
+
+    engines: int = 16
+    nics: int = 12
+    streams: int = 4
+
+    contexts: int = 8
+    """Subgraphs that one engine runs at once."""
+    window: int = 64
+    """WQEs in flight per context. A power of two."""
+    prefetch: int = 64
+    """WQEs fetched ahead per context. A power of two."""
+    fetch_burst: int = 16
+    """Most WQEs in one read. A power of two, at most `prefetch`."""
+
+    nmc_bytes: int = 128
+    """Width of each NMC port."""
+    nmc_commands: int = 192
+    """REDUCE and COPY WQEs that the NMC holds between issue and completion."""
+    nmc_buffer_beats: int = 1024
+    """Read-ahead per operand port, which must cover the memory latency."""
+    data_types: tuple[DataType, ...] = tuple(DataType)
+    """Element types built in. The decoder rejects the others."""
+
+    qps_per_nic: int = 1024
+    doorbell_entries: int = 24576
+
+    @property
+    def qps(self) -> int:
+        """Chip-wide QP numbers, and so rows of the router's table."""
+        return self.nics * self.qps_per_nic
+
+
+FULL = Config()
+"""The published sizes."""
+
+SMALL = Config(
+    engines=2,
+    nics=2,
+    streams=2,
+    contexts=2,
+    window=4,
+    prefetch=4,
+    fetch_burst=2,
+    nmc_bytes=16,
+    nmc_commands=4,
+    nmc_buffer_beats=8,
+    qps_per_nic=4,
+    doorbell_entries=8,
+)
+"""Small enough for proofs, and for tests to fill every queue."""

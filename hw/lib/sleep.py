@@ -1,0 +1,66 @@
+"""Time, and the contract that lets a top go without a clock while it waits.
+
+`now` rises by one each cycle, whether or not the top is clocked. The top needs the clock edge of a
+cycle if `busy` is high, if any of its `valid` inputs is high, or if `now` equals `wake_at`. Every
+other edge may be left out: no output, counter or cycle count changes. `busy` is high while any
+`valid` output is.
+"""
+
+from amaranth import Cat, Module, Signal, Value
+from amaranth.hdl import ValueLike
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from msgengine.hw.abi.events import EVENT, Lane
+from msgengine.hw.abi.format import TIME_BITS
+from msgengine.hw.lib.axi import AXI_LITE, POSTED
+from msgengine.hw.lib.layout import layout_of
+
+NEVER = (1 << TIME_BITS) - 1
+"""`wake_at` when no timer runs."""
+
+EVENTS = data.ArrayLayout(layout_of(EVENT), len(Lane))
+
+TOP_PORTS = {
+    "now": In(TIME_BITS),
+    "busy": Out(1),
+    "wake_at": Out(TIME_BITS, init=NEVER),
+    "events": Out(EVENTS),
+    "s_axil": In(AXI_LITE),
+    "s_axis": In(POSTED),
+    "m_axis": Out(POSTED),
+}
+"""The ports that all three tops have."""
+
+
+def linger(m: Module, activity: Value, cycles: int) -> Value:
+    """High for `cycles` cycles after each cycle of `activity`, so that pipelines can empty."""
+    recent = Signal(cycles, name="recent_activity")
+    m.d.sync += recent.eq(Cat(activity, recent))
+    return recent.any()
+
+
+class Stopwatch:
+    """Makes counters of cycles that stay exact when clock edges are left out.
+
+    A condition made of registers cannot change between two edges, so each edge adds the time since
+    the previous one. A count lags by two edges.
+    """
+
+    def __init__(self, m: Module, now: Value) -> None:
+        self._m = m
+        previous_edge = Signal(TIME_BITS)
+        self._elapsed = Signal(TIME_BITS, name="elapsed")
+        m.d.sync += [previous_edge.eq(now), self._elapsed.eq(now - previous_edge)]
+
+    def count(self, total: ValueLike, condition: Value, name: str) -> None:
+        """Add to `total` each cycle in which `condition` holds."""
+        held = Signal(name=name)
+        self._m.d.sync += held.eq(condition)
+        accumulate(self._m, total, held, self._elapsed)
+
+
+def accumulate(m: Module, total: ValueLike, when: Value, amount: ValueLike = 1) -> None:
+    counter = Value.cast(total)
+    with m.If(when):
+        m.d.sync += counter.eq(counter + amount)

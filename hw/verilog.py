@@ -1,0 +1,87 @@
+"""Turns a component into Verilog files with flat, conventional port names."""
+
+import os
+from collections.abc import Iterator
+from unittest.mock import patch
+
+from amaranth import ClockDomain, Fragment, Signal, Value
+from amaranth.back import verilog
+from amaranth.hdl import ValueLike
+from amaranth.hdl._ir import PortDirection
+from amaranth.lib import data, wiring
+
+from msgengine.hw.lib.cells import Library, shared_port_name
+
+_Port = tuple[str, Signal, PortDirection]
+
+
+def generate(component: wiring.Component, name: str) -> dict[str, str]:
+    """Verilog text by file name: the module `name`, then what it instantiates.
+
+    The module has `clk`, a synchronous active-high `rst`, and a port for each field of each member
+    of the signature. The text holds no source locations, so it is the same wherever it is made.
+    """
+    library = Library(name)
+    files = {f"{name}.v": _convert(component, name, library, split=True)}
+    while missing := [module for module in library.shared if f"{module}.v" not in files]:
+        for module in missing:
+            files[f"{module}.v"] = _convert(library.shared[module](), module, library, split=False)
+    return files | {f"{cell}.v": text for cell, text in sorted(library.cells.items())}
+
+
+def flat_ports(component: wiring.Component) -> dict[str, tuple[wiring.Flow, Value]]:
+    """The ports of a top, other than `clk` and `rst`, by their names in Verilog."""
+    return {
+        _port_name(leaf_path): (member.flow, leaf)
+        for path, member, value in component.signature.flatten(component)
+        for leaf_path, leaf in _leaves(tuple(map(str, path)), value)
+    }
+
+
+def _leaves(path: tuple[str, ...], value: ValueLike) -> Iterator[tuple[tuple[str, ...], Value]]:
+    """Structs are split into their fields. Formats of `hw.abi` and arrays stay whole."""
+    if isinstance(value, data.View) and isinstance(value.shape(), data.StructLayout):
+        for field in value.shape().members:
+            yield from _leaves((*path, field), value[field])
+    else:
+        yield path, Value.cast(value)
+
+
+def _port_name(path: tuple[str, ...]) -> str:
+    port, *rest = (part for part in path[:-1] if part != "payload") if path[1:] else ("",)
+    if port.startswith(("m_axis", "s_axis")):
+        return f"{port}_t{path[-1]}"
+    if port.startswith(("m_axi", "s_axi")):
+        return f"{port}_{''.join(rest)}{path[-1]}"
+    return "_".join(filter(None, (port, *rest, path[-1])))
+
+
+def _convert(component: wiring.Component, name: str, library: Library, *, split: bool) -> str:
+    # The pins are added to the component's own fragment: a wrapper would put one more level into
+    # every signal's path.
+    fragment = Fragment.get(component, library)
+    domain = ClockDomain("sync")
+    fragment.add_domains(domain)
+    ports: list[_Port] = [
+        ("clk", domain.clk, PortDirection.Input),
+        ("rst", domain.rst, PortDirection.Input),
+    ]
+    if split:
+        members = flat_ports(component)
+    else:
+        members = {
+            shared_port_name(path): (member.flow, Value.cast(value))
+            for path, member, value in component.signature.flatten(component)
+        }
+    for port_name, (flow, value) in members.items():
+        is_input = flow == wiring.In
+        pin = value if isinstance(value, Signal) else Signal(len(value), name=port_name)
+        if pin is not value:
+            fragment.add_statements("comb", value.eq(pin) if is_input else pin.eq(value))
+        ports.append((port_name, pin, PortDirection.Input if is_input else PortDirection.Output))
+    # A Yosys on PATH would make the text, and so every cache key, depend on the machine.
+    with patch.dict(os.environ, AMARANTH_USE_YOSYS="builtin"):
+        text: str = verilog.convert(
+            fragment, name=name, ports=ports, emit_src=False, strip_internal_attrs=True
+        )
+    return text

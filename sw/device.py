@@ -1,0 +1,131 @@
+"""The boundary between the driver and whatever plays the hardware.
+
+To plug in an FPGA or an emulator, subclass both classes and name the `Simulation` in the
+entry-point group `msgengine.simulators`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from msgengine.hw.abi.posted import Target
+from msgengine.sw.topology import Topology
+
+
+@dataclass(frozen=True)
+class Region:
+    """Memory that the NICs may touch. `key` serves as both its lkey and its rkey."""
+
+    key: int
+    addr: int
+    length: int
+    remote_write: bool = True
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """One end of a connection: a QP, by its number on its NIC."""
+
+    rank: int
+    nic: int
+    qp: int
+
+
+class Device(ABC):
+    """One rank, as its host sees it. Each method is one host access."""
+
+    @abstractmethod
+    def write_memory(self, addr: int, data: bytes) -> None:
+        """Takes no simulated time."""
+
+    @abstractmethod
+    def read_memory(self, addr: int, length: int) -> bytes:
+        """Takes no simulated time. Memory that was never written reads as zero."""
+
+    @abstractmethod
+    def write_register(self, block: Target, unit: int, address: int, value: int) -> None:
+        """Queue a write. It has taken effect after `Simulation.settle`."""
+
+    @abstractmethod
+    def read_register(self, block: Target, unit: int, address: int) -> int:
+        """Read after the block's queued writes. The simulation runs until the answer comes."""
+
+    @abstractmethod
+    def post(self, address: int, message: bytes) -> None:
+        """Send a posted write of `hw.abi.posted`, without waiting for it to arrive."""
+
+    @abstractmethod
+    def add_region(self, region: Region) -> None:
+        """Register a region with all of this rank's NICs, replacing any with the same key."""
+
+    @abstractmethod
+    def remove_region(self, key: int) -> None:
+        """Refuse this key from now on."""
+
+    @abstractmethod
+    def connect(self, nic: int, qp: int, peer: Endpoint, epoch: int) -> None:
+        """Flush this end of a connection and open it afresh, by the next `Simulation.settle`.
+
+        Both ends must be given the same epoch. Packets of any other epoch are dropped.
+        """
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """What was seen at the devices' boundaries since the simulation began."""
+
+    host_accesses_during_run: int
+    """`Device` calls made while that device's dispatcher held a packet not yet retired."""
+    payload_bytes: int
+    """Bytes that NICs placed in a peer's memory."""
+
+
+class Simulation(ABC):
+    """Owns one `Device` a rank, and alone advances time. Every call blocks."""
+
+    name: ClassVar[str]
+    """What reports call it."""
+    timed: ClassVar[bool] = True
+    """Whether its cycle counts are those of the RTL. If not, they only order events."""
+
+    devices: Sequence[Device]
+
+    def __init__(self, topology: Topology, seed: int = 0) -> None:
+        self.topology = topology
+        self.seed = seed
+
+    @classmethod
+    def default_topology(cls, ranks: int) -> Topology:
+        return Topology(ranks)
+
+    def check_job_size(self, bytes_per_rank: int) -> None:  # noqa: B027
+        """Raise UsageError, with advice, if a job of this size would take unreasonably long."""
+
+    @property
+    @abstractmethod
+    def now(self) -> int:
+        """The current cycle."""
+
+    @abstractmethod
+    def settle(self) -> None:
+        """Run until every queued register write and connection has taken effect."""
+
+    @abstractmethod
+    def advance(self, cycles: int) -> None:
+        """Run for this many cycles."""
+
+    @abstractmethod
+    def wait(self, packets: Mapping[tuple[int, int], int]) -> bool:
+        """Run until, for each `(rank, stream): sequence`, that packet has retired.
+
+        The host sleeps until the dispatchers' RETIRED writes wake it; it accesses no device.
+        Returns False if some packet has not retired and nothing can happen any more.
+        """
+
+    @abstractmethod
+    def traffic(self) -> Traffic: ...
+
+    @abstractmethod
+    def close(self) -> None:
+        """Release processes and files. Closing twice is harmless."""
