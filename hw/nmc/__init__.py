@@ -1,0 +1,1 @@
+"""The near-memory compute unit, which runs REDUCE and COPY."""
