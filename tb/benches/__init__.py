@@ -1,0 +1,1 @@
+"""The benches: each module or package here is found by the runner. See docs/benches.md."""

@@ -1,0 +1,130 @@
+"""Compiles and starts Verilator models.
+
+Verilator's own makefile would compile its runtime and parse its headers again for every design,
+which takes longer than most of our blocks do. Here both are compiled once for each user, and a
+design's C++ files are joined into one translation unit for each core.
+"""
+
+import re
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from cocotb_tools import config
+
+from msgengine.tb.build import cache, settings
+from msgengine.tb.build.tools import Tool
+
+_VERILATE = [
+    *("--cc", "--vpi", "--prefix", "Vtop", "--timescale", "1ns/1ps", "--no-timing"),
+    *("-Wno-fatal", "-Wno-lint", "-Wno-style"),
+    *("--x-assign", "fast", "--x-initial", "fast"),
+    *("--output-groups", "0"),  # the files are grouped below
+    *("--output-split-cfuncs", "2000"),  # the optimiser's time grows faster than a function
+]
+_COMPILE = [
+    *("-std=gnu++17", "-w", "-pipe", "-faligned-new", "-DVERILATOR=1", "-DVM_VPI=1"),
+    "-DVL_VALUE_STRING_MAX_WORDS=256",  # lets cocotb read ports of up to 8,192 bits
+]
+_OPTIMISE = {"FAST": "-O1", "SLOW": "-O0"}  # Verilator's names for per-cycle and start-up code
+_LINK = [
+    *("-pthread", "-ldl", "-rdynamic"),
+    # conda-forge's C++ library is newer than the system's, which cocotb and numpy load.
+    *("-static-libstdc++", "-static-libgcc", "-Wl,--exclude-libs,ALL"),
+]
+_RUNTIME = ["verilated", "verilated_vpi", "verilated_dpi", "verilated_threads"]
+_UNIT_BYTES = 300_000  # less C++ than this is not worth a compiler of its own
+_LOADER = Path(__file__).with_name("load_cocotb.cpp")
+_MODEL = "model"
+
+FLAGS = [*_VERILATE, *_COMPILE, *_OPTIMISE.values(), *_LINK, _LOADER.read_text()]
+ENVIRONMENT = {
+    "COCOTB_TRUST_INERTIAL_WRITES": "1",
+    "MSGENGINE_VPI_LIBRARY": str(config.lib_name_path("vpi", "verilator")),
+}
+
+
+@dataclass(frozen=True)
+class _Compiler:
+    """The C++ compiler that this Verilator was configured with."""
+
+    tool: Tool
+    command: list[str]
+    include: Path
+
+    @classmethod
+    def of(cls, tool: Tool, folder: Path) -> "_Compiler":
+        root = Path(tool.run([tool.path, "--getenv", "VERILATOR_ROOT"], folder).strip())
+        configured = re.search(r"^CXX = (.+)", (root / "include/verilated.mk").read_text(), re.M)
+        return cls(tool, configured[1].split() if configured else ["c++"], root / "include")
+
+    def run(self, jobs: list[list[str | Path]], folder: Path) -> None:
+        """Run the compiler once with each list of arguments, on all cores."""
+        common = [*self.command, *_COMPILE, f"-I{self.include}", f"-I{self.include}/vltstd"]
+        with ThreadPoolExecutor(settings.cores()) as pool:
+            list(pool.map(lambda job: self.tool.run([*common, *job], folder), jobs))
+
+
+def compile_model(tool: Tool, top: str, sources: list[str], folder: Path) -> None:
+    """Compile `sources`, which are in `folder`, into a model there."""
+    # Only ports are visible to cocotb: making every signal so costs minutes of build time.
+    public = f'`verilator_config\npublic_flat_rw -module "{top}" -port "*"\n'
+    cache.write_files(folder, {"ports.vlt": public})
+    cpp = folder / "cpp"
+    options = [*_VERILATE, "--top-module", top, "-Mdir", cpp.name]
+    tool.run([tool.path, *options, "ports.vlt", *sources], folder)
+    shutil.copy(config.share_dir / "lib/verilator/verilator.cpp", cpp / "main.cpp")
+    shutil.copy(_LOADER, cpp / "loader.cpp")
+
+    compiler = _Compiler.of(tool, folder)
+    runtime = _runtime(compiler, folder)
+    jobs: list[list[str | Path]] = [
+        [level, "-include", runtime / f"{speed}.h", "-c", unit]
+        for speed, level in _OPTIMISE.items()
+        for unit in _units(cpp, speed)
+    ]
+    compiler.run(jobs, cpp)
+    objects = [*sorted(cpp.glob("*.o")), *sorted(runtime.glob("*.o"))]
+    compiler.run([[*objects, *_LINK, "-o", folder / _MODEL]], cpp)
+    shutil.rmtree(cpp)
+
+
+def command(tool: Tool, folder: Path) -> list[str | Path]:
+    """The command that runs the model in `folder` under cocotb."""
+    return [folder / _MODEL]
+
+
+def _runtime(compiler: _Compiler, scratch: Path) -> Path:
+    """The folder with the runtime's objects, and its headers precompiled for each speed."""
+
+    def make(folder: Path) -> None:
+        jobs: list[list[str | Path]] = [
+            [_OPTIMISE["FAST"], "-c", compiler.include / f"{name}.cpp"] for name in _RUNTIME
+        ]
+        for speed, level in _OPTIMISE.items():
+            cache.write_files(folder, {f"{speed}.h": '#include "verilated.h"\n'})
+            jobs.append([level, "-x", "c++-header", f"{speed}.h", "-o", f"{speed}.h.gch"])
+        compiler.run(jobs, folder)
+
+    identity = compiler.tool.run([*compiler.command, "--version"], scratch)
+    inputs = [compiler.tool.version, str(compiler.include), identity, _COMPILE, _OPTIMISE, _RUNTIME]
+    return cache.entry(settings.cache_dir() / "verilator-runtime", inputs, make)
+
+
+def _units(cpp: Path, speed: str) -> list[str]:
+    """Write translation units of about equal size that together hold the files of one speed."""
+    listing = (cpp / "Vtop_classes.mk").read_text().replace("\\\n", " ")
+    lists = re.findall(rf"^VM_(?:CLASSES|SUPPORT)_{speed} \+=(.*)", listing, re.M)
+    names = " ".join(lists).split() + (["main", "loader"] if speed == "SLOW" else [])
+    sizes = {name: (cpp / f"{name}.cpp").stat().st_size for name in names}
+    count = min(settings.cores(), 1 + sum(sizes.values()) // _UNIT_BYTES)
+    groups: list[list[str]] = [[] for _ in range(count)]
+    for name in sorted(names, key=sizes.__getitem__, reverse=True):
+        min(groups, key=lambda group: sum(map(sizes.__getitem__, group))).append(name)
+    units = {
+        f"{speed}{index}.cpp": "".join(f'#include "{name}.cpp"\n' for name in group)
+        for index, group in enumerate(groups)
+    }
+    cache.write_files(cpp, units)
+    return list(units)
