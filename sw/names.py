@@ -1,0 +1,24 @@
+"""Looking up what a user named, however they spelled it."""
+
+import re
+from collections.abc import Mapping
+from typing import TypeVar
+
+from msgengine.sw.errors import UsageError
+
+T = TypeVar("T")
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"[-_\s]", "", name).lower()
+
+
+def choose(
+    what: str, name: object, choices: Mapping[str, T], aliases: Mapping[str, str] | None = None
+) -> T:
+    """The choice called `name`, ignoring letter case, hyphens and underscores."""
+    spellings = {_bare(known): known for known in choices}
+    spellings |= {_bare(alias): known for alias, known in (aliases or {}).items()}
+    if not isinstance(name, str) or _bare(name) not in spellings:
+        raise UsageError(f"unknown {what} {name!r}; choose from {', '.join(choices)}")
+    return choices[spellings[_bare(name)]]

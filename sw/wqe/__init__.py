@@ -1,0 +1,5 @@
+"""WQEs written by hand."""
+
+from msgengine.sw.wqe.builder import Subgraph, Wqe
+
+__all__ = ["Subgraph", "Wqe"]

@@ -1,0 +1,155 @@
+"""A builder of subgraphs, one WQE a call."""
+
+from dataclasses import dataclass, field
+from typing import TypedDict, Unpack
+
+from msgengine.hw.abi.format import LINE_BYTES, VERSION
+from msgengine.hw.abi.wqe import WQES, Compare, Opcode, Operator
+from msgengine.sw.checks import whole_number
+from msgengine.sw.elements import TypeLike, element_type, operator
+from msgengine.sw.errors import UsageError
+from msgengine.sw.names import choose
+
+_COMPARISONS = {
+    "==": Compare.EQ,
+    "!=": Compare.NE,
+    "<": Compare.LT,
+    "<=": Compare.LE,
+    ">": Compare.GT,
+    ">=": Compare.GE,
+}
+
+
+@dataclass(frozen=True)
+class Wqe:
+    """A WQE that was added to a subgraph. A later one can name it in `wqe_sync`."""
+
+    subgraph: "Subgraph" = field(repr=False)
+    index: int
+
+
+class Flow(TypedDict, total=False):
+    """The flow-control fields, which every verb takes."""
+
+    wqe_sync: Wqe | int | None
+    """Wait for this WQE, or for the one this many places back."""
+    fence: bool
+    rx_sync: bool
+    sync: bool
+
+
+class Subgraph:
+    """An array of WQEs. Each verb appends one and returns it; `bytes(subgraph)` encodes all.
+
+    Arguments are named as the WQE's fields. A value that does not fit its field is refused. One
+    that fits is kept even if it breaks a rule: judging that is the engine's job.
+    """
+
+    def __init__(self) -> None:
+        self._wqes: list[bytes] = []
+
+    def __len__(self) -> int:
+        return len(self._wqes)
+
+    def __bytes__(self) -> bytes:
+        return b"".join(self._wqes)
+
+    def nop(self, **flow: Unpack[Flow]) -> Wqe:
+        return self._add(Opcode.NOP, flow)
+
+    def send(self, qp: int, local_addr: int, length: int, lkey: int, **flow: Unpack[Flow]) -> Wqe:
+        return self._add(Opcode.SEND, flow, qp=qp, local_addr=local_addr, length=length, lkey=lkey)
+
+    def recv(self, qp: int, local_addr: int, length: int, lkey: int, **flow: Unpack[Flow]) -> Wqe:
+        return self._add(Opcode.RECV, flow, qp=qp, local_addr=local_addr, length=length, lkey=lkey)
+
+    def write(
+        self,
+        qp: int,
+        local_addr: int,
+        length: int,
+        lkey: int,
+        remote_addr: int,
+        rkey: int,
+        **flow: Unpack[Flow],
+    ) -> Wqe:
+        local = {"qp": qp, "local_addr": local_addr, "length": length, "lkey": lkey}
+        return self._add(Opcode.WRITE, flow, **local, remote_addr=remote_addr, rkey=rkey)
+
+    def write_imm(
+        self,
+        qp: int,
+        local_addr: int,
+        length: int,
+        lkey: int,
+        remote_addr: int,
+        rkey: int,
+        imm: int = 0,
+        **flow: Unpack[Flow],
+    ) -> Wqe:
+        local = {"qp": qp, "local_addr": local_addr, "length": length, "lkey": lkey}
+        remote = {"remote_addr": remote_addr, "rkey": rkey, "imm": imm}
+        return self._add(Opcode.WRITE_IMM, flow, **local, **remote)
+
+    def reduce(
+        self,
+        dst: int,
+        src_a: int,
+        src_b: int,
+        count: int,
+        dtype: TypeLike,
+        op: Operator | str = "sum",
+        **flow: Unpack[Flow],
+    ) -> Wqe:
+        arrays = {"dst": dst, "src_a": src_a, "src_b": src_b, "count": count}
+        return self._add(Opcode.REDUCE, flow, **arrays, dtype=element_type(dtype), op=operator(op))
+
+    def copy(self, dst: int, src: int, length: int, **flow: Unpack[Flow]) -> Wqe:
+        return self._add(Opcode.COPY, flow, dst=dst, src=src, length=length)
+
+    def set(self, addr: int, value: int, *, add: bool = False, **flow: Unpack[Flow]) -> Wqe:
+        return self._add(Opcode.SET, flow, addr=addr, value=value, add=add)
+
+    def wait(
+        self,
+        addr: int,
+        compare: Compare | str,
+        value: int,
+        *,
+        subtract: bool = False,
+        no_watchdog: bool = False,
+        **flow: Unpack[Flow],
+    ) -> Wqe:
+        """Hold the subgraph until `location compare value`, as in `wait(addr, ">=", 1)`."""
+        if not isinstance(compare, Compare):
+            compare = choose("comparison", compare, _COMPARISONS)
+        options = {"subtract": subtract, "no_watchdog": no_watchdog}
+        return self._add(Opcode.WAIT, flow, addr=addr, compare=compare, value=value, **options)
+
+    def raw(self, data: bytes) -> Wqe:
+        """Append one or more encoded WQEs as they are, and return the last."""
+        if not isinstance(data, bytes | bytearray):
+            raise UsageError(f"raw WQEs must be bytes, not {type(data).__name__}")
+        if not data or len(data) % LINE_BYTES:
+            raise UsageError(f"{len(data)} bytes are not one or more WQEs of {LINE_BYTES} bytes")
+        self._wqes += [bytes(data[at : at + LINE_BYTES]) for at in range(0, len(data), LINE_BYTES)]
+        return Wqe(self, len(self) - 1)
+
+    def _add(self, opcode: Opcode, flow: Flow, **fields: int) -> Wqe:
+        place = f"WQE {len(self)} ({opcode.name})"
+        if unknown := flow.keys() - Flow.__optional_keys__:
+            raise UsageError(f"{place}: unknown argument {min(unknown)!r}")
+        values = {**flow, **fields, "wqe_sync": self._distance(flow.get("wqe_sync"), place)}
+        layout = WQES[opcode]
+        checked = {
+            name: whole_number(f"{place}: {name}", value, most=layout[name].max)
+            for name, value in values.items()
+        }
+        return self.raw(layout.encode(opcode=opcode, version=VERSION, **checked))
+
+    def _distance(self, target: Wqe | int | None, place: str) -> int:
+        if not isinstance(target, Wqe):
+            return 0 if target is None else target
+        if target.subgraph is not self:
+            raise UsageError(f"{place}: wqe_sync names a WQE of another subgraph")
+        return len(self) - target.index
