@@ -12,9 +12,12 @@ unexport PYTHONDONTWRITEBYTECODE
 BIN    := $(VENV)/bin
 RUNNER := $(BIN)/python -m msgengine.tb.runner
 
-.PHONY: sim list
+.PHONY: sim list synth
 sim:
 	@$(RUNNER) run --test='$(TEST)' --sim='$(SIM)' --seed='$(SEED)' --jobs='$(JOBS)' --results='$(RESULTS)'
 
 list:
 	@$(RUNNER) list --test='$(TEST)'
+
+synth:
+	@$(BIN)/python -m msgengine.tb.synth --test='$(TEST)'

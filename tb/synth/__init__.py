@@ -1,0 +1,1 @@
+"""Area and logic depth: the program behind `make synth`."""
