@@ -1,0 +1,169 @@
+"""What an AXI4 port of the memory does, beat by beat, apart from its handshakes."""
+
+import re
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from msgengine.hw.lib.axi import BURST_INCR, PAGE_BYTES, Response
+from msgengine.tb.models.memory import Memory, in_memory
+from msgengine.tb.models.timeline import Timeline
+
+Beat = dict[str, int]
+"""The fields of one transfer, by their AXI names without the channel's: `addr`, `data`, `last`."""
+
+_EXCLUSIVE_SIZES = [1 << power for power in range(8)]
+_EXCLUSIVE_BEATS = 16
+
+
+class ProtocolError(AssertionError):
+    """The design broke a rule of AXI4 or AXI-Stream."""
+
+
+@dataclass(slots=True)
+class _Burst:
+    id: int
+    addr: int
+    beats: int
+    size: int
+    exclusive: bool
+
+    @property
+    def length(self) -> int:
+        return self.beats * self.size - self.addr % self.size
+
+    def extent(self, beat: int) -> tuple[int, int]:
+        """Where the bytes of a beat start and stop in memory."""
+        aligned = self.addr - self.addr % self.size + beat * self.size
+        return max(aligned, self.addr), aligned + self.size
+
+
+class AxiSlave:
+    """A pipelined, in-order port of fixed latency, with any number of bursts outstanding.
+
+    Give it each beat that the manager hands over, at that time on `timeline`. It passes beats to
+    `respond("r" or "b", beat)` in the first cycle in which they may be taken: `latency(addr)`
+    cycles after a read's address, or after a write's last beat and address.
+
+    A read sees memory as it is when its address is taken, and a write changes memory only with its
+    response. Both are as unkind as AXI allows, so that a read that did not wait for a write shows.
+
+    Bursts outside HBM and SRAM get DECERR. Beats that touch a range in `faulty` get SLVERR, and a
+    burst with one writes nothing. With `exclusive` off, exclusive accesses act as plain ones.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        data_bytes: int,
+        memory: Memory,
+        timeline: Timeline,
+        latency: Callable[[int], int],
+        respond: Callable[[str, Beat], None],
+    ) -> None:
+        self.faulty: list[range] = []
+        self.exclusive = True
+        self._name = name
+        self._width = data_bytes
+        self._memory = memory
+        self._timeline = timeline
+        self._latency = latency
+        self._respond = respond
+        self._addresses: deque[_Burst] = deque()  # of writes that await data
+        self._data: deque[Beat] = deque()  # that is not yet part of a whole write
+        self._latest: dict[str, float] = {"r": 0, "b": 0}
+
+    def take_ar(self, beat: Beat) -> None:
+        burst = self._burst("ar", beat)
+        mapped = in_memory(burst.addr, burst.length)
+        first = burst.addr - burst.addr % self._width
+        span = burst.addr + burst.length - first
+        data = self._memory.read(first, span + -span % self._width) if mapped else b""
+        if burst.exclusive:
+            self._memory.reserve((self, burst.id), burst.addr, burst.length)
+        beats = []
+        for index in range(burst.beats):
+            start, stop = burst.extent(index)
+            error = self._fault(start, stop) if mapped else Response.DECERR
+            offset = start - start % self._width - first
+            word = 0 if error else int.from_bytes(data[offset : offset + self._width], "little")
+            resp = error or (Response.EXOKAY if burst.exclusive else Response.OKAY)
+            last = int(index == burst.beats - 1)
+            beats.append({"id": burst.id, "data": word, "resp": resp, "last": last})
+        self._timeline.at(self._due("r", burst), 0, self._finish_read, beats)
+
+    def take_aw(self, beat: Beat) -> None:
+        self._addresses.append(self._burst("aw", beat))
+        self._pair()
+
+    def take_w(self, beat: Beat) -> None:
+        self._data.append(beat)
+        self._pair()
+
+    def _burst(self, channel: str, beat: Beat) -> _Burst:
+        size, beats, addr = 1 << beat["size"], beat["len"] + 1, beat["addr"]
+        burst = _Burst(beat["id"], addr, beats, size, bool(beat["lock"]) and self.exclusive)
+        where = f"{self._name}_{channel}: the burst of {beats} x {size} bytes at {addr:#x}"
+        if beat["burst"] != BURST_INCR:
+            raise ProtocolError(f"{where} is not INCR")
+        if size > self._width:
+            raise ProtocolError(f"{where} is wider than the bus")
+        if addr % PAGE_BYTES + burst.length > PAGE_BYTES:
+            raise ProtocolError(f"{where} crosses 4 KB")
+        total = beats * size
+        if beat["lock"] and (
+            total not in _EXCLUSIVE_SIZES or addr % total or beats > _EXCLUSIVE_BEATS
+        ):
+            raise ProtocolError(f"{where} has a size or alignment that cannot be exclusive")
+        return burst
+
+    def _fault(self, start: int, stop: int) -> Response:
+        hit = any(start < bad.stop and bad.start < stop for bad in self.faulty)
+        return Response.SLVERR if hit else Response.OKAY
+
+    def _due(self, channel: str, burst: _Burst) -> float:
+        due = max(self._latest[channel], self._timeline.now + self._latency(burst.addr))
+        self._latest[channel] = due
+        return due
+
+    def _finish_read(self, beats: list[Beat]) -> None:
+        for beat in beats:
+            self._respond("r", beat)
+
+    def _pair(self) -> None:
+        while self._addresses and self._data:
+            burst = self._addresses[0]
+            if len(self._data) < burst.beats and not self._data[-1]["last"]:
+                return
+            self._addresses.popleft()
+            pieces = []
+            for index in range(burst.beats):
+                pieces += self._strobed(burst, index, self._data.popleft())
+            self._timeline.at(self._due("b", burst), 0, self._finish_write, burst, pieces)
+
+    def _strobed(self, burst: _Burst, index: int, beat: Beat) -> list[tuple[int, bytes]]:
+        """The address and bytes of each run of strobes."""
+        start, stop = burst.extent(index)
+        base = start - start % self._width
+        allowed = (1 << stop - base) - (1 << start - base)
+        if beat["last"] != (index == burst.beats - 1):
+            raise ProtocolError(
+                f"{self._name}_w: wlast is wrong on beat {index + 1} of {burst.beats}"
+            )
+        if beat["strb"] & ~allowed:
+            raise ProtocolError(f"{self._name}_w: a strobe is outside the beat at {start:#x}")
+        data = beat["data"].to_bytes(self._width, "little")
+        runs = re.finditer("1+", f"{beat['strb']:b}"[::-1])
+        return [(base + run.start(), data[run.start() : run.end()]) for run in runs]
+
+    def _finish_write(self, burst: _Burst, pieces: list[tuple[int, bytes]]) -> None:
+        mapped = in_memory(burst.addr, burst.length)
+        resp = self._fault(burst.addr, burst.addr + burst.length) if mapped else Response.DECERR
+        writes = resp == Response.OKAY
+        if writes and burst.exclusive:
+            writes = self._memory.release((self, burst.id), burst.addr, burst.length)
+            resp = Response.EXOKAY if writes else Response.OKAY
+        if writes:
+            for addr, data in pieces:
+                self._memory.write(addr, data)
+        self._respond("b", {"id": burst.id, "resp": resp})

@@ -1,0 +1,103 @@
+"""The host's side of a simulation: what it has been told, and how often it touched a device."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+
+from msgengine.hw.abi import posted
+from msgengine.hw.abi.packet import RECORD, SEQUENCE_BITS
+from msgengine.hw.abi.posted import Kind, Target
+from msgengine.hw.abi.registers import DispatcherRegisters
+from msgengine.hw.config import FULL
+from msgengine.sw.device import Device, Endpoint, Region
+from msgengine.tb.models.memory import Memory
+from msgengine.tb.models.transport import Transport
+
+_SEQUENCES = 1 << SEQUENCE_BITS
+_START = DispatcherRegisters.STREAM_START
+_STREAM_STARTED_AT = {_START.address(stream): stream for stream in range(FULL.streams)}
+
+
+class Host:
+    """One for a whole cluster. It serves `Simulation.wait` and `Simulation.traffic`."""
+
+    def __init__(self) -> None:
+        self.accesses_during_run = 0
+        self._heads: dict[tuple[int, int], int] = {}  # by rank and stream: the next to retire
+
+    def receive(self, rank: int, address: int, message: int) -> None:
+        """Take a posted write whose target is the host. Only RETIRED means anything."""
+        if posted.ADDRESS["kind"].get(address) == Kind.RETIRED:
+            stream = posted.ADDRESS["queue"].get(address)
+            self.set_head(rank, stream, RECORD["sequence"].get(message) + 1)
+
+    def set_head(self, rank: int, stream: int, sequence: int) -> None:
+        self._heads[rank, stream] = sequence
+
+    def has_retired(self, packets: Mapping[tuple[int, int], int]) -> bool:
+        """Whether, for each `(rank, stream): sequence`, that packet has. Numbers wrap."""
+        return all(
+            0 < (self._heads.get(stream, 0) - sequence) % _SEQUENCES <= _SEQUENCES // 2
+            for stream, sequence in packets.items()
+        )
+
+
+class ModelledDevice(Device):
+    """A rank whose memory and NICs are the models. A subclass supplies the three blocks."""
+
+    def __init__(self, rank: int, host: Host, memory: Memory, transport: Transport) -> None:
+        self.rank = rank
+        self._host = host
+        self._memory = memory
+        self._transport = transport
+
+    @property
+    @abstractmethod
+    def active(self) -> bool:
+        """Whether the dispatcher holds a packet not yet retired."""
+
+    @abstractmethod
+    def _write_register(self, block: Target, unit: int, address: int, value: int) -> None: ...
+
+    @abstractmethod
+    def _read_register(self, block: Target, unit: int, address: int) -> int: ...
+
+    @abstractmethod
+    def _post(self, address: int, message: bytes) -> None: ...
+
+    def write_memory(self, addr: int, data: bytes) -> None:
+        self._count()
+        self._memory.write(addr, data)
+
+    def read_memory(self, addr: int, length: int) -> bytes:
+        self._count()
+        return self._memory.read(addr, length)
+
+    def write_register(self, block: Target, unit: int, address: int, value: int) -> None:
+        self._count()
+        self._write_register(block, unit, address, value)
+        if block == Target.DISPATCHER and address in _STREAM_STARTED_AT:
+            sequence = _START.format["sequence"].get(value)
+            self._host.set_head(self.rank, _STREAM_STARTED_AT[address], sequence)
+
+    def read_register(self, block: Target, unit: int, address: int) -> int:
+        self._count()
+        return self._read_register(block, unit, address)
+
+    def post(self, address: int, message: bytes) -> None:
+        self._count()
+        self._post(address, message)
+
+    def add_region(self, region: Region) -> None:
+        self._count()
+        self._transport.add_region(self.rank, region)
+
+    def remove_region(self, key: int) -> None:
+        self._count()
+        self._transport.remove_region(self.rank, key)
+
+    def connect(self, nic: int, qp: int, peer: Endpoint, epoch: int) -> None:
+        self._count()
+        self._transport.connect(Endpoint(self.rank, nic, qp), peer, epoch)
+
+    def _count(self) -> None:
+        self._host.accesses_during_run += self.active

@@ -1,0 +1,85 @@
+"""What a simulator sees of the transport."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from msgengine.hw.config import FULL
+from msgengine.sw.device import Endpoint, Region
+from msgengine.sw.errors import UsageError
+from msgengine.sw.topology import Topology
+from msgengine.tb.models.memory import Memory, require_in_memory
+from msgengine.tb.models.timeline import Timeline
+from msgengine.tb.models.transport.dma import Dma
+from msgengine.tb.models.transport.nic import Nic
+from msgengine.tb.models.transport.wire import Switch
+
+
+class Transport:
+    """All NICs of a cluster, over one `Memory` a rank. The package's docstring shows its use."""
+
+    def __init__(
+        self,
+        topology: Topology,
+        memories: Sequence[Memory],
+        on_command: Callable[[int, int, int, int], None],
+    ) -> None:
+        self.lookahead = topology.cycles(topology.nic_pipeline_ns)
+        self._topology = topology
+        self._on_command = on_command
+        self._timeline = Timeline()
+        self._regions: list[dict[int, Region]] = [{} for _ in memories]
+        self._nics: dict[tuple[int, int], Nic] = {}
+        switch = Switch(topology, self._timeline)
+        for rank, memory in enumerate(memories):
+            for nic in range(topology.nics):
+                port = switch.port(rank, nic)
+                dma = Dma(topology, memory, self._regions[rank], port)
+                self._nics[rank, nic] = Nic(topology, port, dma, partial(self._command, rank, nic))
+
+    @property
+    def next_cycle(self) -> int | None:
+        """When something next happens, or None if nothing will until an answer comes."""
+        return self._timeline.next_cycle
+
+    @property
+    def settled(self) -> bool:
+        """Whether the doorbell units have opened every QP given to `connect`."""
+        return not any(nic.opening for nic in self._nics.values())
+
+    @property
+    def payload_bytes(self) -> int:
+        """Bytes placed in memory so far."""
+        return sum(nic.dma.placed_bytes for nic in self._nics.values())
+
+    def run_until(self, cycle: int) -> None:
+        """Do all that happens up to and including `cycle`."""
+        self._timeline.run_until(cycle)
+
+    def answer(self, cycle: int, rank: int, nic: int, answer: int, request: int = 0) -> None:
+        """Take the `link.ANSWER` and `posted.REQUEST` words that a doorbell gave in `cycle`."""
+        target = self._nics[rank, nic]
+        source = -1 - target.port.number  # ahead of the NICs' own calls, whenever it was given
+        self._timeline.at(cycle + self.lookahead, source, target.on_answer, answer, request)
+
+    def add_region(self, rank: int, region: Region) -> None:
+        require_in_memory(region.addr, region.length)
+        self._regions[rank][region.key] = region
+
+    def remove_region(self, rank: int, key: int) -> None:
+        self._regions[rank].pop(key, None)
+
+    def connect(self, end: Endpoint, peer: Endpoint, epoch: int) -> None:
+        """Flush `end` if it is open, and open it towards `peer`."""
+        for each in (end, peer):
+            if (each.rank, each.nic) not in self._nics or not 0 <= each.qp < FULL.qps_per_nic:
+                raise UsageError(
+                    f"there is no QP {each.qp} on NIC {each.nic} of rank {each.rank}: the cluster "
+                    f"has {self._topology.ranks} ranks, each with {self._topology.nics} NICs of "
+                    f"{FULL.qps_per_nic} QPs"
+                )
+        nic = self._nics[end.rank, end.nic]
+        nic.connect(end, peer, epoch)
+
+    def _command(self, rank: int, nic: int, command: int) -> None:
+        self._on_command(math.ceil(self._timeline.now), rank, nic, command)

@@ -1,0 +1,1 @@
+"""Simulations that run the RTL. docs/simulators.md describes them."""
