@@ -1,0 +1,19 @@
+"""Delay lines, for what travels beside a pipeline that never stalls."""
+
+from amaranth import Module, Signal, Value
+
+
+def delay(m: Module, value: Value, edges: int, name: str, domain: str = "sync") -> Value:
+    """`value` as it was `edges` edges of `domain` ago. The registers have no reset."""
+    for stage in range(1, edges + 1):
+        register = Signal(len(value), name=f"{name}_{stage}", reset_less=True)
+        m.d[domain] += register.eq(value)
+        value = register
+    return value
+
+
+def occupancy(m: Module, entering: Value, stages: int, name: str) -> Signal:
+    """A bit for each stage of a pipeline, high while the stage holds something."""
+    occupied = Signal(stages, name=name)
+    m.d.sync += occupied.eq(occupied << 1 | entering)
+    return occupied

@@ -1,0 +1,83 @@
+"""Turns a command into the lines to read and the steps to run."""
+
+from amaranth import Cat, Module, Signal, Value
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from msgengine.hw.abi.memory import ADDRESS_BITS
+from msgengine.hw.config import Config
+from msgengine.hw.lib.queues import fire
+from msgengine.hw.nmc.command import command_layout
+from msgengine.hw.nmc.job import job_layout, offset_bits, span_layout
+
+
+class Planner(wiring.Component):
+    """Latency 1; one command a cycle. It stalls until all that the last one made has been taken.
+
+    A copy makes no span for B, and an empty command makes only a job.
+    """
+
+    command: stream.Interface
+    span_a: stream.Interface
+    span_b: stream.Interface
+    job: stream.Interface
+
+    def __init__(self, config: Config) -> None:
+        self._offset = offset_bits(config)
+        span = Out(stream.Signature(span_layout(config)))
+        super().__init__(
+            {
+                "command": In(stream.Signature(command_layout(config))),
+                "span_a": span,
+                "span_b": span,
+                "job": Out(stream.Signature(job_layout(config))),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        command, job, offset = self.command.payload, self.job.payload, self._offset
+        outputs = self.span_a, self.span_b, self.job
+        empty = Signal()
+        m.d.comb += [
+            empty.eq(command.length == 0),
+            self.command.ready.eq(Cat(port.ready | ~port.valid for port in outputs).all()),
+        ]
+        for port in outputs:
+            with m.If(port.ready):
+                m.d.sync += port.valid.eq(0)
+
+        dst_end, a_end, b_end = (self._end(m, field) for field in ("dst", "src_a", "src_b"))
+        with m.If(fire(self.command)):
+            m.d.sync += [
+                self.span_a.valid.eq(~empty),
+                self.span_b.valid.eq(~empty & ~command.copy),
+                self.job.valid.eq(1),
+                job.tag.eq(command.tag),
+                job.empty.eq(empty),
+                job.operation.copy.eq(command.copy),
+                job.operation.dtype.eq(command.dtype),
+                job.first_byte.eq(command.dst[:offset]),
+                job.last_byte.eq(dst_end[:offset]),
+            ]
+            self._span(m, job.lines, command.dst, dst_end)
+            for port, source, start, end in (
+                (self.span_a, job.a, command.src_a, a_end),
+                (self.span_b, job.b, command.src_b, b_end),
+            ):
+                self._span(m, port.payload, start, end)
+                m.d.sync += [
+                    source.shift.eq(start[:offset] + ~command.dst[:offset]),
+                    source.prime.eq(start[:offset] > command.dst[:offset]),
+                    source.flush.eq(end[:offset] > dst_end[:offset]),
+                ]
+        return m
+
+    def _end(self, m: Module, field: str) -> Signal:
+        """The address of the last byte."""
+        end = Signal(ADDRESS_BITS, name=f"{field}_end")
+        m.d.comb += end.eq(self.command.payload[field] + self.command.payload.length - 1)
+        return end
+
+    def _span(self, m: Module, span: data.View, start: Value, end: Value) -> None:
+        m.d.sync += [span.first.eq(start[self._offset :]), span.last.eq(end[self._offset :])]

@@ -1,0 +1,60 @@
+"""Matches write responses to their bursts, and ends each command."""
+
+from amaranth import Module, Mux, Signal
+from amaranth.lib import stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from msgengine.hw.abi.status import Status
+from msgengine.hw.config import Config
+from msgengine.hw.lib.axi import AxiSignature, is_error
+from msgengine.hw.lib.queues import Queue, SramQueue, fire
+from msgengine.hw.nmc.command import done_layout
+from msgengine.hw.nmc.writer import WRITE_BURST_BEATS, receipt_layout
+
+
+class Retirer(wiring.Component):
+    """Retires one receipt a cycle, in order. `done` follows a command's last response by 1 cycle.
+
+    It holds two receipts for each command, and enough besides for as many result beats as an
+    operand buffer holds. A read error outranks a write error.
+    """
+
+    receipt: stream.Interface
+    b: stream.Interface
+    done: stream.Interface
+    active: Signal
+
+    def __init__(self, config: Config) -> None:
+        self._depth = 2 * config.nmc_commands + config.nmc_buffer_beats // WRITE_BURST_BEATS
+        super().__init__(
+            {
+                "receipt": In(stream.Signature(receipt_layout(config))),
+                "b": AxiSignature(config.nmc_bytes, read=False).members["b"],
+                "done": Out(stream.Signature(done_layout(config))),
+                "active": Out(1),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        m.submodules.receipts = receipts = SramQueue(self.receipt.payload.shape(), self._depth)
+        m.submodules.ended = ended = Queue(self.done.payload.shape(), 2)
+        wiring.connect(m, wiring.flipped(self.receipt), receipts.i)
+        wiring.connect(m, ended.o, wiring.flipped(self.done))
+
+        oldest = receipts.o.payload
+        answered, failed_before, write_failed = Signal(), Signal(), Signal()
+        write_status = Mux(write_failed, Status.WRITE_ERROR, Status.OK)
+        m.d.comb += [
+            self.b.ready.eq(receipts.o.valid & ~oldest.empty & ended.i.ready),
+            answered.eq(receipts.o.valid & (oldest.empty | self.b.valid)),
+            receipts.o.ready.eq(answered & ended.i.ready),
+            write_failed.eq(failed_before | ~oldest.empty & is_error(self.b.payload.resp)),
+            ended.i.valid.eq(answered & oldest.last),
+            ended.i.payload.tag.eq(oldest.tag),
+            ended.i.payload.status.eq(Mux(oldest.failed, Status.READ_ERROR, write_status)),
+            self.active.eq(fire(receipts.o)),
+        ]
+        with m.If(fire(receipts.o)):
+            m.d.sync += failed_before.eq(write_failed & ~oldest.last)
+        return m
