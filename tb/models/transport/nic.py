@@ -1,0 +1,112 @@
+"""One NIC: opens and closes QPs, and hands each answer and packet to the QP it is for."""
+
+from collections.abc import Callable
+
+from msgengine.hw.abi import link, posted
+from msgengine.hw.abi.link import Answer, Command
+from msgengine.hw.abi.status import Status
+from msgengine.sw.device import Endpoint
+from msgengine.sw.topology import Topology
+from msgengine.tb.models.transport.connection import Connection, Resources
+from msgengine.tb.models.transport.dma import Dma
+from msgengine.tb.models.transport.egress import Egress
+from msgengine.tb.models.transport.receiver import Receiver
+from msgengine.tb.models.transport.sender import Sender
+from msgengine.tb.models.transport.wire import Data, Nak, Packet, Port
+
+PIPELINE_REQUESTS = 16
+"""Requests that a NIC has pulled, or is owed, and has not wholly sent."""
+
+
+class _QueuePair:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.sender = Sender(connection, self.close)
+        self.receiver = Receiver(connection, self.close)
+        self.open = True
+        self.flushed = False  # the doorbell unit has answered CLOSED
+        connection.command(Command.OPEN)
+        connection.command(Command.REWIND)  # OPEN has no answer; this one's shows that it is done
+
+    def close(self) -> None:
+        """Start no more DMA, and flush once the writes under way have landed."""
+        if self.open:
+            self.open = False
+            self.sender.stop()
+            self.receiver.stop()
+            self.connection.command_after_writes(Command.CLOSE)
+
+    def on_answer(self, answer: Answer, request: int) -> None:
+        match answer:
+            case Answer.SEND:
+                self.sender.on_request(posted.REQUEST.unpack(request))
+            case Answer.REWOUND:
+                self.sender.on_rewound()
+            case Answer.RECV:
+                self.receiver.on_recv(posted.REQUEST.unpack(request))
+            case Answer.NO_RECV:
+                self.receiver.on_no_recv()
+            case Answer.RECV_POSTED:
+                self.receiver.on_recv_posted()
+            case Answer.FLUSH_WANTED:
+                self.close()
+
+
+class Nic:
+    def __init__(
+        self, topology: Topology, port: Port, dma: Dma, to_doorbell: Callable[[int], None]
+    ) -> None:
+        self.port = port
+        self.dma = dma
+        self._resources = Resources(topology, port, dma, Egress(port), to_doorbell)
+        self._qps: dict[int, _QueuePair] = {}
+        self._after_flush: dict[int, Connection] = {}
+        self._unconfirmed: set[int] = set()
+        port.deliver = self._on_packet
+
+    @property
+    def opening(self) -> bool:
+        return bool(self._after_flush or self._unconfirmed)
+
+    def connect(self, end: Endpoint, peer: Endpoint, epoch: int) -> None:
+        connection = Connection(self._resources, end, peer, epoch)
+        if not self._qps:
+            for _ in range(PIPELINE_REQUESTS):
+                connection.command(Command.PULL_SEND)
+        old = self._qps.get(end.qp)
+        if old is None or old.flushed:
+            self._open(connection)
+        else:
+            self._after_flush[end.qp] = connection
+            old.close()
+
+    def on_answer(self, word: int, request: int) -> None:
+        answer, number = Answer(link.ANSWER["answer"].get(word)), link.ANSWER["qp"].get(word)
+        qp = self._qps[number]
+        if answer in (Answer.REWOUND, Answer.CLOSED):
+            self._unconfirmed.discard(number)
+        if qp.open:
+            qp.on_answer(answer, request)
+        elif answer == Answer.SEND:
+            qp.connection.command(Command.PULL_SEND)
+        elif answer == Answer.CLOSED:
+            qp.flushed = True
+            if connection := self._after_flush.pop(number, None):
+                self._open(connection)
+
+    def _open(self, connection: Connection) -> None:
+        self._qps[connection.end.qp] = _QueuePair(connection)
+        self._unconfirmed.add(connection.end.qp)
+
+    def _on_packet(self, packet: Packet) -> None:
+        qp, body = self._qps.get(packet.target.qp), packet.body
+        if qp and (qp.connection.peer, qp.connection.epoch) != (packet.source, packet.epoch):
+            return
+        if qp and qp.open:
+            if isinstance(body, Data):
+                qp.receiver.on_data(body)
+            else:
+                qp.sender.on_reply(body)
+        elif isinstance(body, Data):
+            closed = Connection(self._resources, packet.target, packet.source, packet.epoch)
+            closed.reply(Nak(Status.REMOTE_FAILED))

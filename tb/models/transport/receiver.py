@@ -1,0 +1,129 @@
+"""The receiving half of a QP."""
+
+from collections import deque
+from collections.abc import Callable
+
+from msgengine.hw.abi.link import Command
+from msgengine.hw.abi.status import Status
+from msgengine.hw.abi.wqe import Opcode
+from msgengine.tb.models.transport.connection import Connection
+from msgengine.tb.models.transport.wire import Ack, Data, Nak, NotReady, Ready, Request
+
+
+class Receiver:
+    """Places packets in order, and drops any but the one that it expects.
+
+    Packets wait here only while the doorbell unit is being asked for a RECV.
+    """
+
+    def __init__(self, connection: Connection, close: Callable[[], None]) -> None:
+        self._connection = connection
+        self._nic = connection.nic
+        self._close = close
+        self._waiting: deque[Data] = deque()
+        self._sequence = self._offset = 0  # of the packet expected
+        self._since_ack = 0
+        self._pulling = False
+        self._buffer: Request | None = None  # the RECV of the SEND under way
+        self._placed: Request | None = None  # a WRITE_IMM that lacks only its RECV
+        self._peer_parked = False
+
+    def on_data(self, data: Data) -> None:
+        self._waiting.append(data)
+        self._work()
+
+    def on_recv(self, recv: Request) -> None:
+        self._pulling = False
+        if write := self._placed:
+            self._placed = None
+            self._connection.command_after_writes(
+                Command.COMPLETE_RECV, length=write["length"], has_imm=1, imm=write["imm"]
+            )
+            self._end_message()
+        else:
+            self._buffer = recv
+        self._work()
+
+    def on_no_recv(self) -> None:
+        self._pulling = False
+        self._placed = None
+        self._waiting.clear()
+        self._peer_parked = True
+        # What a WRITE_IMM has placed is not sent again: a WAIT may have consumed it by then.
+        self._connection.reply(NotReady(self._offset))
+
+    def on_recv_posted(self) -> None:
+        if self._peer_parked:
+            self._peer_parked = False
+            self._connection.reply(Ready())
+
+    def stop(self) -> None:
+        """Leave no peer waiting. A parked one sends again, and so learns that this end is closed."""
+        self.on_recv_posted()
+        if self._waiting or self._placed:
+            self._connection.reply(Nak(Status.REMOTE_FAILED))
+        self._waiting.clear()
+
+    def _work(self) -> None:
+        while self._waiting and not self._pulling:
+            data = self._waiting[0]
+            if (data.sequence, data.offset) != (self._sequence, self._offset):
+                self._waiting.popleft()
+            elif data.request["opcode"] != Opcode.SEND:
+                self._take_write(self._waiting.popleft())
+            elif self._buffer:
+                self._take_send(self._waiting.popleft(), self._buffer)
+            else:
+                self._pull()
+
+    def _pull(self) -> None:
+        self._pulling = True
+        self._connection.command(Command.PULL_RECV)
+
+    def _take_send(self, data: Data, recv: Request) -> None:
+        addr, room, length = recv["local_addr"], recv["length"], data.request["length"]
+        if length > room:
+            self._fail(Status.REMOTE_LENGTH, Status.LOCAL_LENGTH)
+        elif length and not self._nic.dma.allows(recv["lkey"], addr, room):
+            self._fail(Status.REMOTE_FAILED, Status.LOCAL_ACCESS)
+        else:
+            self._place(addr, data)
+            if data.last:
+                self._buffer = None
+                self._connection.command_after_writes(Command.COMPLETE_RECV, length=length)
+                self._end_message()
+
+    def _take_write(self, data: Data) -> None:
+        write = data.request
+        addr, length = write["remote_addr"], write["length"]
+        if data.payload and not self._nic.dma.allows(write["rkey"], addr, length, remote=True):
+            self._fail(Status.REMOTE_ACCESS)
+            return
+        self._place(addr, data)
+        if data.last and write["opcode"] == Opcode.WRITE_IMM:
+            self._placed = write
+            self._pull()
+        elif data.last:
+            self._end_message()
+
+    def _place(self, addr: int, data: Data) -> None:
+        self._nic.dma.write(addr + data.offset, data.payload)
+        self._offset += len(data.payload)
+        self._since_ack += 1
+        if self._since_ack >= self._nic.topology.packets_per_ack and not data.last:
+            self._acknowledge()
+
+    def _end_message(self) -> None:
+        self._sequence += 1
+        self._offset = 0
+        self._acknowledge()
+
+    def _acknowledge(self) -> None:
+        self._since_ack = 0
+        self._connection.reply(Ack(self._sequence))
+
+    def _fail(self, for_peer: Status, for_recv: Status | None = None) -> None:
+        if for_recv is not None:
+            self._connection.command_after_writes(Command.COMPLETE_RECV, status=for_recv)
+        self._connection.reply(Nak(for_peer))
+        self._close()
