@@ -1,23 +1,70 @@
-# The front door. `make help` lists the targets; docs/setup.md explains tools and caches.
+# The front door. docs/setup.md explains tools and caches, docs/benches.md the benches.
 
 PYTHON  ?= python3
 VENV    ?= .venv
 SIM     ?= verilator
 SEED    ?= 1
+SEEDS   ?= 10
+SHARD   ?= 1/1
 RESULTS ?= sim_build
 
+# Recipes read these from the environment, so that no value is taken for shell syntax.
+export SIM SEED SEEDS SHARD RESULTS TEST JOBS
 export MSGENGINE_BUILD_DIR ?= $(CURDIR)/sim_build/builds
+export MSGENGINE_OFFLINE := $(if $(filter-out 0 no false,$(OFFLINE) $(MSGENGINE_OFFLINE)),1)
+# Each case starts Python afresh, which is slow without cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-BIN    := $(VENV)/bin
-RUNNER := $(BIN)/python -m msgengine.tb.runner
+BIN     := $(VENV)/bin
+RUNNER  := $(BIN)/python -m msgengine.tb.runner
+BENCHES := $(RUNNER) run --test="$$TEST" --seed="$$SEED" --jobs="$$JOBS" --results="$$RESULTS"
+PYTEST  := $(BIN)/pytest -q -n "$${JOBS:-auto}" --junitxml="$$RESULTS/pytest.xml"
 
-.PHONY: sim list synth
-sim:
-	@$(RUNNER) run --test='$(TEST)' --sim='$(SIM)' --seed='$(SEED)' --jobs='$(JOBS)' --results='$(RESULTS)'
+.PHONY: help setup sim test regress signoff synth list lint clean venv no-old-results
+.NOTPARALLEL:
 
-list:
-	@$(RUNNER) list --test='$(TEST)'
+help: ## This list
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' Makefile
+	@echo
+	@echo '  SIM=verilator|icarus  TEST=pattern  SEED=n|random  JOBS=n  RESULTS=dir  OFFLINE=1'
 
-synth:
-	@$(BIN)/python -m msgengine.tb.synth --test='$(TEST)'
+setup: venv ## Install the Python packages, both simulators and Yosys
+	@$(BIN)/msgengine tools --install
+
+sim: no-old-results venv ## Run the benches on the RTL and write results.xml
+	@$(BENCHES) --sim="$$SIM"
+
+test: no-old-results setup lint ## Lint, types, pytest, and the benches under both simulators
+	@$(PYTEST)
+	@$(BENCHES) --sim=verilator,icarus
+
+regress: no-old-results venv ## The benches over many seeds: SEEDS=n SHARD=i/k
+	@$(BENCHES) --sim="$$SIM" --seeds="$$SEEDS" --shard="$$SHARD"
+
+signoff: no-old-results setup ## The long runs: synthesis, long cases, installed packages
+	@$(BIN)/python -m msgengine.tb.synth
+	@$(BENCHES) --sim="$$SIM" --long
+	@$(PYTEST) -m signoff
+
+synth: venv ## Area and logic depth of each block, or of those in TEST
+	@$(BIN)/python -m msgengine.tb.synth --test="$$TEST"
+
+list: venv ## Every case of every bench
+	@$(RUNNER) list --test="$$TEST"
+
+lint: venv ## Style, types and the import rule
+	@$(BIN)/ruff check
+	@$(BIN)/ruff format --check
+	@$(BIN)/mypy
+	@$(BIN)/lint-imports --cache-dir sim_build/cache/imports
+
+clean: ## Delete builds and results; keep .venv and the tools
+	find sim_build -mindepth 1 -maxdepth 1 ! -name README.md -exec rm -rf {} +
+
+venv:
+	@command -v "$(PYTHON)" >/dev/null || { echo "error: $(PYTHON) is missing; install Python 3.11 or newer" >&2; exit 3; }
+	@"$(PYTHON)" -I tb/bootstrap.py "$(VENV)"
+
+# A run that fails early must not leave an earlier run's verdict behind.
+no-old-results:
+	@rm -f -- "$$RESULTS/results.xml"

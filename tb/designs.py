@@ -1,9 +1,8 @@
 """The designs that benches, `msgengine rtl` and `make synth` know by name."""
 
 from msgengine.hw.config import FULL
-from msgengine.tb.build import block
-
-TOPS = ("engine", "doorbell", "dispatcher")
+from msgengine.sw.errors import UsageError
+from msgengine.tb.build import Design, block
 
 # Name: the component as "module:attribute", then its arguments.
 _BLOCKS: dict[str, tuple[str, *tuple[object, ...]]] = {
@@ -13,3 +12,10 @@ _BLOCKS: dict[str, tuple[str, *tuple[object, ...]]] = {
 }
 
 DESIGNS = {name: block(name, *recipe) for name, recipe in _BLOCKS.items()}
+
+
+def design_named(name: str) -> Design:
+    """The design that a user asks for."""
+    if name.lower() not in DESIGNS:
+        raise UsageError(f"no block is called {name!r}; there are {', '.join(DESIGNS)}")
+    return DESIGNS[name.lower()]

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from msgengine.sw.errors import ToolError
+from msgengine.sw.errors import ToolError, UsageError
 from msgengine.tb.build import settings
 
 
@@ -22,7 +22,6 @@ class _Recipe:
     version_flag: str
     oldest: str
     pinned: str
-    companions: tuple[str, ...] = ()  # further packages to install with it
 
     @property
     def prefix(self) -> Path:
@@ -77,6 +76,8 @@ class ToolFailure(ToolError):
 
 def find(name: str) -> Tool | None:
     """The tool called `name` in NAMES, if it is already here."""
+    if name not in _RECIPES:
+        raise UsageError(f"no tool is called {name!r}; there are {', '.join(NAMES)}")
     recipe = _RECIPES[name]
     candidates = [Path(found).absolute()] if (found := shutil.which(recipe.program)) else []
     if recipe.stamp.exists():
@@ -115,7 +116,7 @@ def _install(recipe: _Recipe) -> None:
             return
         print(f"Installing {recipe.program} {recipe.pinned} in {recipe.prefix}", file=sys.stderr)
         shutil.rmtree(recipe.prefix, ignore_errors=True)
-        packages = [f"{recipe.program} =={recipe.pinned}", *recipe.companions]
+        packages = [f"{recipe.program} =={recipe.pinned}"]
         with ThreadPoolExecutor(1) as thread:  # the caller may be running an event loop already
             thread.submit(conda.install, packages, recipe.prefix).result()
         recipe.stamp.touch()

@@ -1,5 +1,6 @@
 """Writes results as JUnit XML: a suite for each simulator, an entry for each case and seed."""
 
+import os
 import re
 from collections import Counter
 from pathlib import Path
@@ -18,7 +19,7 @@ def write(results: list[Result], path: Path) -> None:
         suite = SubElement(root, "testsuite", _totals(entries), name=sim)
         suite.extend(map(_entry, sorted(entries, key=lambda result: (result.name, result.seed))))
     indent(root)
-    draft = path.with_suffix(".draft")
+    draft = path.with_suffix(f".{os.getpid()}.draft")
     ElementTree(root).write(draft, encoding="utf-8", xml_declaration=True)
     draft.replace(path)
 

@@ -1,0 +1,40 @@
+"""The `msgengine` command. Each command's module imports what is slow only when it runs."""
+
+from typing import Annotated
+
+import typer
+
+import msgengine
+from msgengine.tb.cli import rtl, tools
+from msgengine.tb.cli.program import run_program
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(rtl.rtl)
+app.command()(tools.tools)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"msgengine {msgengine.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """An open message engine for collective communication.
+
+    Exit status: 0 fine, 1 what was checked is wrong, 2 bad usage or input, 3 a tool failed.
+    """
+
+
+def main() -> None:
+    """The entry point of the script."""
+    run_program(app)
