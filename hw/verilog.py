@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from typing import Any
 from unittest.mock import patch
 
 from amaranth import ClockDomain, Fragment, Signal, Value
@@ -59,8 +60,8 @@ def _port_name(path: tuple[str, ...]) -> str:
 def _convert(component: wiring.Component, name: str, library: Library, *, split: bool) -> str:
     # The pins are added to the component's own fragment: a wrapper would put one more level into
     # every signal's path.
-    fragment = Fragment.get(component, library)
-    domain = ClockDomain("sync")
+    fragment = Fragment.get(component, library)  # type: ignore[no-untyped-call]
+    domain: Any = ClockDomain("sync")  # the stubs lack its signals
     fragment.add_domains(domain)
     ports: list[_Port] = [
         ("clk", domain.clk, PortDirection.Input),

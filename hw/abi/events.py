@@ -1,7 +1,8 @@
 """The event port of each top, from which traces are made.
 
 `events` has one 64-bit lane for each `Lane`, lowest first, because all four can happen in one
-cycle. It cannot be stalled and affects nothing.
+cycle. It cannot be stalled and affects nothing. A NOP completes as it issues, with no second
+event.
 
 | Lane       | Engine               | Doorbell unit        | Dispatcher                  |
 |------------|----------------------|----------------------|-----------------------------|

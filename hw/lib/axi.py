@@ -5,6 +5,7 @@ flat names in Verilog: `m_axi_a.ar.payload.addr` becomes `m_axi_a_araddr`.
 """
 
 from enum import IntEnum
+from typing import Protocol
 
 from amaranth import Module, Value
 from amaranth.lib import data, stream, wiring
@@ -36,6 +37,19 @@ def is_error(response: Value) -> Value:
 
 def _channel(**fields: int) -> stream.Signature:
     return stream.Signature(data.StructLayout(fields))
+
+
+class AxiPort(Protocol):
+    """The type of an AXI4 or AXI4-Lite port, for annotations."""
+
+    ar: stream.Interface
+    r: stream.Interface
+    aw: stream.Interface
+    w: stream.Interface
+    b: stream.Interface
+
+    @property
+    def signature(self) -> wiring.Signature: ...
 
 
 class AxiSignature(wiring.Signature):

@@ -76,10 +76,9 @@ class Sram(wiring.Component):
 
 def gated_domain(m: Module, platform: Library, name: str, enable: Value) -> None:
     """Add a domain to `m` that gets the `sync` edges of cycles with `enable` high. No reset."""
-    domain = ClockDomain(name, reset_less=True)
-    m.domains += domain
+    m.domains += ClockDomain(name, reset_less=True)
     m.submodules[f"{name}_gate"] = Instance(
-        platform.cell(CLOCK_GATE), i_clk=ClockSignal(), i_enable=enable, o_gated=domain.clk
+        platform.cell(CLOCK_GATE), i_clk=ClockSignal(), i_enable=enable, o_gated=ClockSignal(name)
     )
 
 

@@ -11,8 +11,17 @@ from msgengine.hw.abi.format import Format
 
 @cache
 def layout_of(format: Format) -> data.FlexibleLayout:
-    fields = {field.name: data.Field(unsigned(field.width), field.lsb) for field in format.fields}
-    return data.FlexibleLayout(format.bits, fields)
+    return overlay(format)
+
+
+def overlay(*formats: Format) -> data.FlexibleLayout:
+    """All fields of several formats over one word. A name must mean the same bits in each."""
+    fields: dict[str | int, data.Field] = {}
+    for field in (field for format in formats for field in format.fields):
+        bits = data.Field(unsigned(field.width), field.lsb)
+        if fields.setdefault(field.name, bits) != bits:
+            raise ValueError(f"field {field.name} is in two places")
+    return data.FlexibleLayout(max(format.bits for format in formats), fields)
 
 
 def view(format: Format, bits: ValueLike) -> data.View:

@@ -19,7 +19,7 @@ from msgengine.hw.abi.registers import (
     registers_of,
 )
 from msgengine.hw.lib.arbiter import index_bits
-from msgengine.hw.lib.axi import AXI_LITE, Response
+from msgengine.hw.lib.axi import AXI_LITE, AxiPort, Response
 from msgengine.hw.lib.layout import layout_of
 from msgengine.hw.lib.queues import fire
 
@@ -38,7 +38,7 @@ class RegisterFile(wiring.Component):
     leaves time for a `Stopwatch` to catch up when the access itself wakes the block.
     """
 
-    bus: wiring.PureInterface
+    bus: AxiPort
     busy: Signal
 
     def __init__(self, target: Target, block: type, sizes: Mapping[str, int]) -> None:

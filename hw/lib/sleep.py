@@ -8,7 +8,7 @@ other edge may be left out: no output, counter or cycle count changes. `busy` is
 
 from amaranth import Cat, Module, Signal, Value
 from amaranth.hdl import ValueLike
-from amaranth.lib import data, wiring
+from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
 from msgengine.hw.abi.events import EVENT, Lane
