@@ -13,10 +13,12 @@ ENVIRONMENT: dict[str, str] = {}
 _MODEL = "model.vvp"
 
 
-def compile_model(tool: Tool, top: str, sources: list[str], folder: Path) -> None:
-    """Compile `sources`, which are in `folder`, into a model there."""
+def compile_model(tool: Tool, top: str, files: dict[str, str], folder: Path) -> None:
+    """Compile `files`, which are in `folder`, into a model there."""
     cache.write_files(folder, {"options.f": "+timescale+1ns/1ps\n"})
-    tool.run([tool.path, *FLAGS, "-f", "options.f", "-s", top, "-o", _MODEL, *sources], folder)
+    tool.run(
+        [tool.path, *FLAGS, "-f", "options.f", "-s", top, "-o", _MODEL, *sorted(files)], folder
+    )
 
 
 def command(tool: Tool, folder: Path) -> list[str | Path]:

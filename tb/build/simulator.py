@@ -23,7 +23,7 @@ class _Backend(Protocol):
     ENVIRONMENT: dict[str, str]
 
     def compile_model(
-        self, tool: tools.Tool, top: str, sources: list[str], folder: Path
+        self, tool: tools.Tool, top: str, files: dict[str, str], folder: Path
     ) -> None: ...
 
     def command(self, tool: tools.Tool, folder: Path) -> list[str | Path]: ...
@@ -56,7 +56,7 @@ def build(design: Design, sim: str) -> Build:
     def make(folder: Path) -> None:
         print(f"Building {design.top} for {sim}", file=sys.stderr)
         cache.write_files(folder, files)
-        backend.compile_model(tool, design.top, sorted(files), folder)
+        backend.compile_model(tool, design.top, files, folder)
 
     inputs = [files, tool.version, backend.FLAGS, metadata.version("cocotb")]
     folder = cache.entry(settings.build_dir() / sim / design.top, inputs, make)

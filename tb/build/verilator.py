@@ -14,6 +14,7 @@ from pathlib import Path
 from cocotb_tools import config
 
 from msgengine.tb.build import cache, settings
+from msgengine.tb.build.design import ports
 from msgengine.tb.build.tools import Tool
 
 _VERILATE = [
@@ -66,14 +67,14 @@ class _Compiler:
             list(pool.map(lambda job: self.tool.run([*common, *job], folder), jobs))
 
 
-def compile_model(tool: Tool, top: str, sources: list[str], folder: Path) -> None:
-    """Compile `sources`, which are in `folder`, into a model there."""
+def compile_model(tool: Tool, top: str, files: dict[str, str], folder: Path) -> None:
+    """Compile `files`, which are in `folder`, into a model there."""
     # Only ports are visible to cocotb: making every signal so costs minutes of build time.
-    public = f'`verilator_config\npublic_flat_rw -module "{top}" -port "*"\n'
-    cache.write_files(folder, {"ports.vlt": public})
+    public = [f'public_flat_rw -module "{top}" -var "{port}"\n' for port in ports(files, top)]
+    cache.write_files(folder, {"ports.vlt": "".join(["`verilator_config\n", *public])})
     cpp = folder / "cpp"
     options = [*_VERILATE, "--top-module", top, "-Mdir", cpp.name]
-    tool.run([tool.path, *options, "ports.vlt", *sources], folder)
+    tool.run([tool.path, *options, "ports.vlt", *sorted(files)], folder)
     shutil.copy(config.share_dir / "lib/verilator/verilator.cpp", cpp / "main.cpp")
     shutil.copy(_LOADER, cpp / "loader.cpp")
 

@@ -15,9 +15,9 @@ async def case(dut: Any) -> None:
     order = Order.received()
     run = Run(order.name, order.sim, order.seed, dut, order.ports)
     with taking_notes(run):
-        await run.power_on()
         if order.definition.cycles is not None:
             cocotb.start_soon(_expire(order.definition.cycles))
+        await run.power_on()
         await order.call(run)
         await Timer(1, "step")  # let the monitors see the last edge
         run.finish()

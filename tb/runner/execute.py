@@ -116,5 +116,7 @@ def _cocotb_entry(folder: Path) -> ElementTree.Element | None:
 def _cocotb_failure(entry: ElementTree.Element) -> str | None:
     for element in entry:
         if element.tag in ("failure", "error", "skipped"):
-            return element.get("message") or element.get("type") or element.tag
+            kind, message = element.get("type", element.tag), element.get("message", "")
+            explains_itself = message and kind in ("AssertionError", "TimeoutError")
+            return message if explains_itself else f"{kind}: {message}"
     return None
