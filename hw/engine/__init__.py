@@ -1,0 +1,1 @@
+"""The message engine: it fetches, checks, orders and issues the WQEs of subgraphs."""

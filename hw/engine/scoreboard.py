@@ -1,0 +1,142 @@
+"""Decides when a context's next WQE may issue."""
+
+from amaranth import Cat, Module, Signal, Value
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from msgengine.hw.abi.registers import EngineRegisters, Stall
+from msgengine.hw.abi.status import Status
+from msgengine.hw.abi.wqe import INDEX_BITS
+from msgengine.hw.config import Config
+from msgengine.hw.engine.layouts import Layouts, Unit, pulses
+from msgengine.hw.lib.queues import count
+
+ROOM = data.StructLayout({"router": 1, "nmc": 1})
+"""Which of the units that contexts share can take one more WQE."""
+
+STALL_BITS = EngineRegisters.CONTEXT_STATUS.format["stall"].width
+
+
+class Scoreboard(wiring.Component):
+    """Tracks the WQEs in flight. `ready` follows an issue or a completion by one cycle.
+
+    WQE `i` takes slot `i % window`, and cannot issue until that slot is free. So any WQE more than
+    a window back is complete, and `wqe_sync` only has to test one bit of `pending`.
+    """
+
+    clear: Signal
+    head: data.View
+    head_valid: Signal
+    room: data.View
+    issue: Signal
+    completion: stream.Interface
+    ready: Signal
+    stall: Signal
+    completed: Signal
+    issued: Signal
+    pending: Signal
+    unwatched: Signal
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        layouts = Layouts(config)
+        self._slot = layouts.tag["slot"].shape
+        super().__init__(
+            {
+                "clear": In(1),
+                "head": In(layouts.control),
+                "head_valid": In(1),
+                "room": In(ROOM),
+                "issue": In(1),
+                "completion": In(pulses(layouts.completion)),
+                "ready": Out(1),
+                "stall": Out(STALL_BITS),
+                "completed": Out(1),  # the completion is for a WQE that is in flight
+                "issued": Out(INDEX_BITS),
+                "pending": Out(config.window),
+                "unwatched": Out(1),  # the watchdog must not run
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        window, head, completion = self._config.window, self.head, self.completion.payload
+        slot = Signal(self._slot)
+        m.d.comb += [
+            slot.eq(self.issued),
+            self.completed.eq(
+                self.completion.valid & self.pending.bit_select(completion.tag.slot, 1)
+            ),
+        ]
+
+        takes_slot = Signal()
+        taken, freed = Signal(window), Signal(window)
+        m.d.comb += takes_slot.eq(self.issue & (head.unit != Unit.NONE))
+        with m.If(takes_slot):
+            m.d.comb += taken.eq(1 << slot)
+        with m.If(self.completion.valid):
+            m.d.comb += freed.eq(1 << completion.tag.slot)
+        m.d.sync += self.pending.eq(self.pending & ~freed | taken)
+        with m.If(self.issue):
+            m.d.sync += self.issued.eq(self.issued + 1)
+
+        receives = self._in_flight(m, Unit.RECV, window)
+        in_nmc = self._in_flight(m, Unit.NMC, window)
+        in_semaphore = self._in_flight(m, Unit.SEMAPHORE, 1)
+
+        fenced, waiting, endless_wait = Signal(), Signal(), Signal()
+        fence_slot = Signal(self._slot)
+        with m.If(takes_slot & head.fence):
+            m.d.sync += [
+                fenced.eq(1),
+                fence_slot.eq(slot),
+                waiting.eq(head.is_wait),
+                endless_wait.eq(head.no_watchdog),
+            ]
+        with m.Elif(self.completed & (completion.tag.slot == fence_slot)):
+            m.d.sync += [fenced.eq(0), waiting.eq(0), endless_wait.eq(0)]
+        m.d.comb += self.unwatched.eq(endless_wait | in_nmc.any())
+
+        with m.If(self.clear):
+            m.d.sync += [level.eq(0) for level in (self.issued, receives, in_nmc, in_semaphore)]
+
+        has_room = Signal()
+        with m.Switch(head.unit):
+            with m.Case(Unit.SEND, Unit.RECV):
+                m.d.comb += has_room.eq(self.room.router)
+            with m.Case(Unit.NMC):
+                m.d.comb += has_room.eq(self.room.nmc)
+            with m.Case(Unit.SEMAPHORE):
+                m.d.comb += has_room.eq(~in_semaphore)
+            with m.Default():
+                m.d.comb += has_room.eq(1)
+
+        self._decide(
+            m,
+            {
+                Stall.WAIT: waiting,
+                Stall.FETCH: ~self.head_valid,
+                Stall.FENCE: fenced,
+                Stall.WQE_SYNC: head.has_dependency & self.pending.bit_select(head.dependency, 1),
+                Stall.RX_SYNC: head.rx_sync & receives.any(),
+                Stall.SYNC: head.sync & self.pending.any(),
+                Stall.WINDOW: self.pending.bit_select(slot, 1),
+                Stall.UNIT: ~has_room,
+            },
+        )
+        return m
+
+    def _in_flight(self, m: Module, unit: Unit, most: int) -> Signal:
+        level = Signal(range(most + 1), name=f"{unit.name.lower()}_in_flight")
+        up = self.issue & (self.head.unit == unit)
+        count(m, level, up=up, down=self.completed & (self.completion.payload.unit == unit))
+        return level
+
+    def _decide(self, m: Module, causes: dict[Stall, Value]) -> None:
+        """The first cause that holds is the one reported."""
+        holds = {cause: Signal(name=f"stalled_by_{cause.name.lower()}") for cause in causes}
+        for cause in reversed(causes):
+            m.d.comb += holds[cause].eq(causes[cause])
+            with m.If(holds[cause]):
+                m.d.comb += self.stall.eq(cause)
+        m.d.comb += self.ready.eq(~Cat(holds.values()).any() & (self.head.status == Status.OK))
