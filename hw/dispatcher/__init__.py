@@ -1,0 +1,1 @@
+"""The dispatcher: runs streams of work packets on the engines."""
