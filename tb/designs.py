@@ -7,6 +7,7 @@ from msgengine.tb.build import Design, block
 # Name: the component as "module:attribute", then its arguments.
 _BLOCKS: dict[str, tuple[str, *tuple[object, ...]]] = {
     "engine": ("msgengine.hw.engine.top:Engine", FULL),
+    "nmc": ("msgengine.hw.nmc.top:Nmc", FULL),
     "engine_control": ("msgengine.hw.engine.control:EngineControl", FULL),
     "decoder": ("msgengine.hw.engine.decoder:Decoder", FULL),
     "doorbell": ("msgengine.hw.doorbell.top:Doorbell", FULL),

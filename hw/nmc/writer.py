@@ -67,7 +67,10 @@ class Writer(wiring.Component):
             self.step.ready.eq(has_room & self.receipt.ready),
             writing.eq(fire(self.step) & ~step.empty),
             self.receipt.valid.eq(self.step.valid & has_room & ends_burst),
-            *(self.receipt.payload[name].eq(step[name]) for name, _ in self.receipt.payload.shape()),
+            *(
+                self.receipt.payload[name].eq(step[name])
+                for name, _ in self.receipt.payload.shape()
+            ),
         ]
         in_lanes = occupancy(m, writing, self._latency, "in_lanes")
         self._data(m, in_lanes[-1], writing & ends_burst, ends_burst)

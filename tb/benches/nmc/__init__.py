@@ -1,0 +1,1 @@
+"""The NMC: transfers, numerics, errors, rates and sleep."""

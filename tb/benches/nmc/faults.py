@@ -1,0 +1,85 @@
+"""Error responses, a full command queue, and ports that stop."""
+
+import cocotb
+
+from msgengine.hw.abi.status import Status
+from msgengine.hw.abi.wqe import DataType
+from msgengine.hw.config import FULL
+from msgengine.tb.benches.nmc.harness import COPY, NMC, PORTS, SMALL_NMC, Bench, assert_same
+from msgengine.tb.testkit import AxiMonitor, Run, case
+
+
+def _break_beat(bench: Bench, port: str, address: int, length: int) -> int:
+    """Make one of the beats at `address` fail. Returns how many bytes come before it."""
+    beats = range(address - address % bench.width, address + length, bench.width)
+    beat = bench.run.random.choice([beats[0], beats[-1], bench.run.random.choice(beats)])
+    bench.ports[port].faulty.append(range(beat, beat + bench.width))
+    return max(0, beat - address)
+
+
+@case(SMALL_NMC, cycles=30_000)
+async def error_responses(run: Run) -> None:
+    """A failed beat gives its command's status, spares its neighbours, and is never written."""
+    bench = Bench.with_latency(run, 5, stall=0.2)
+    plans = []
+    for _ in range(run.size(200, icarus=40)):
+        command = bench.random_command(20)
+        expected, status, good = bench.fill(command), Status.OK, command.length
+        broken = run.random.sample(PORTS, run.random.choice([0, 1, 1, 2])) if good else []
+        if "m_axi_s" in broken:
+            _break_beat(bench, "m_axi_s", command.dst, command.length)
+            status = Status.WRITE_ERROR
+        for port, source in zip(PORTS, (command.src_a, command.src_b), strict=False):
+            if port in broken and (port, command.dtype) != ("m_axi_b", COPY):
+                good = min(good, _break_beat(bench, port, source, command.length))
+                status = Status.READ_ERROR
+        plans.append((command, status, broken, expected, bench.result(command), good))
+        bench.send(command)
+
+    for command, status, broken, expected, before, good in plans:
+        assert await bench.finish() is status, command
+        # Writing stops at the start of the first result beat that needs a failed byte.
+        kept = good if good == command.length else max(0, good - (command.dst + good) % bench.width)
+        if "m_axi_s" not in broken:
+            assert_same(bench.result(command), expected[:kept] + before[kept:], command)
+        assert bench.result(command)[kept:] == before[kept:], command
+
+
+@case(NMC, cycles=10_000)
+async def full_command_queue(run: Run) -> None:
+    """Exactly `nmc_commands` go in, one a cycle, whichever of memory and `done` is holding them."""
+    bench = Bench.with_latency(run, 1)
+    capacity = FULL.nmc_commands
+    for held in bench.ports["m_axi_a"].channels["ar"], bench.done:
+        held.stall = 1
+        await run.cycles(2)
+        taken = len(bench.commands.cycles)
+        commands = [bench.place(COPY, n % 3, [n, 1, 0]) for n in range(1, capacity + 2)]
+        checking = cocotb.start_soon(bench.check(commands))
+        await run.cycles(capacity + 50)
+        cycles = bench.commands.cycles[taken:]
+        assert cycles == list(range(cycles[0], cycles[0] + capacity))
+        held.stall = 0
+        await checking
+
+
+@case(SMALL_NMC, cycles=10_000)
+async def blocks_no_port(run: Run) -> None:
+    """While B's data is withheld, `rready` stays high and no write burst is left unfinished."""
+    bench = Bench.with_latency(run, 3)
+    b_data = bench.ports["m_axi_b"].channels["r"]
+    writes = AxiMonitor(run, "m_axi_s")
+
+    def always_ready() -> None:
+        assert run.dut.m_axi_a_rready.value and run.dut.m_axi_b_rready.value
+
+    run.each_cycle(always_ready)
+    command = bench.place(DataType.INT32, 60 * bench.width, [20, 8, 12])
+    checking = cocotb.start_soon(bench.check([command]))
+    while not checking.done():
+        await run.cycles(run.random.randint(1, 9))
+        b_data.stall = 1
+        await run.cycles(40)
+        assert writes.idle
+        b_data.stall = 0
+    await checking
