@@ -36,7 +36,7 @@ class _Recipe:
 _RECIPES = {
     "verilator": _Recipe("verilator", "--version", oldest="5.036", pinned="5.052"),
     "icarus": _Recipe("iverilog", "-V", oldest="11.0", pinned="13_0"),
-    "yosys": _Recipe("yosys", "-V", oldest="0.50", pinned="0.69"),
+    "yosys": _Recipe("yosys", "-V", oldest="0.62", pinned="0.69"),
 }
 NAMES = tuple(_RECIPES)
 
