@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from importlib import resources
+from typing import Any
 
 from amaranth import ClockDomain, ClockSignal, Instance, Module, ResetSignal, Signal, Value
 from amaranth.hdl import ShapeLike
@@ -39,10 +40,10 @@ class Sram(wiring.Component):
 
     write: Signal
     write_addr: Signal
-    write_data: Signal
+    write_data: Any
     read: Signal
     read_addr: Signal
-    read_data: Signal
+    read_data: Any
 
     def __init__(self, shape: ShapeLike, depth: int) -> None:
         self._depth = depth

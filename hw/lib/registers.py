@@ -27,6 +27,13 @@ _BYTE_BITS = exact_log2(REGISTER_BYTES)
 _WORD_BITS = REGISTER_ADDRESS_BITS - _BYTE_BITS
 
 
+def write_strobe(register: Register, size: int) -> data.StructLayout:
+    """The port of a write-only register, or of an array of `size` of them."""
+    return data.StructLayout(
+        {"valid": 1, "index": index_bits(size), "data": layout_of(register.format)}
+    )
+
+
 class RegisterFile(wiring.Component):
     """One port per register, named after it and reached as `file[register]`.
 
@@ -55,7 +62,7 @@ class RegisterFile(wiring.Component):
         layout = layout_of(register.format)
         size = self._sizes[register]
         if register.access is Access.WRITE:
-            return Out(data.StructLayout({"valid": 1, "index": index_bits(size), "data": layout}))
+            return Out(write_strobe(register, size))
         if register.access is Access.READ:
             port = In(layout)
         else:
