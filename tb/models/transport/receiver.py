@@ -58,7 +58,7 @@ class Receiver:
             self._connection.reply(Ready())
 
     def stop(self) -> None:
-        """Leave no peer waiting. A parked one sends again, and so learns that this end is closed."""
+        """Leave no peer waiting. A parked one sends again, and so finds this end closed."""
         self.on_recv_posted()
         if self._waiting or self._placed:
             self._connection.reply(Nak(Status.REMOTE_FAILED))

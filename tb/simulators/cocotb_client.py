@@ -1,0 +1,149 @@
+"""`--sim verilator` and `--sim icarus`: the RTL of a few ranks, in a cocotb process."""
+
+import shutil
+import socket
+import subprocess
+import tempfile
+import weakref
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import ClassVar
+
+from msgengine.sw.errors import Error, RunError, ToolError, UsageError
+from msgengine.sw.topology import Topology
+from msgengine.tb.build import Build, build, launch
+from msgengine.tb.simulators.harness import make_harness
+from msgengine.tb.simulators.messages import SOCKET_VARIABLE, Event, Failure, Options, Start
+from msgengine.tb.simulators.remote import Call, RemoteSimulation, Reply
+
+_SERVER = "msgengine.tb.simulators.cocotb_server"
+_MOST_INSTANCES = {"dispatcher": 8, "engine": 16, "doorbell": 32}
+_EXIT_S = 10
+
+
+class CocotbSimulation(RemoteSimulation):
+    """Starts a simulator, which ends with `close`, with an error, or with this process.
+
+    See `Options` for the keyword arguments.
+    """
+
+    _BATCH: ClassVar[dict[str, int]]
+    """The harness holds a multiple of this many of each top, so that topologies share builds."""
+    _MOST_JOB_BYTES: ClassVar[int]
+
+    def __init__(
+        self,
+        topology: Topology,
+        seed: int = 0,
+        *,
+        stall: float = 0,
+        sleep: bool = True,
+        events: bool = False,
+    ) -> None:
+        if not 0 <= stall < 1:
+            raise UsageError(f"stall is {stall}; it must be at least 0 and less than 1")
+        harness = make_harness(self._pool(topology))
+        built = build(harness.design, self.name)
+        super().__init__(topology, seed)
+        self._folder = Path(tempfile.mkdtemp(prefix=f"msgengine-{self.name}-"))
+        ours, theirs = socket.socketpair()
+        with theirs:
+            self._connection = Connection(ours.detach())
+            self._process = launch(
+                built,
+                _SERVER,
+                self._folder,
+                environment={SOCKET_VARIABLE: str(theirs.fileno())},
+                pass_fds=[theirs.fileno()],
+            )
+        self._release = weakref.finalize(
+            self, _release, self._process, self._connection, self._folder
+        )
+        self._connection.send(Start(topology, seed, Options(stall, sleep, events), harness.pinouts))
+        self.settle()
+
+    @classmethod
+    def default_topology(cls, ranks: int) -> Topology:
+        return Topology.small(ranks)
+
+    @classmethod
+    def _pool(cls, topology: Topology) -> dict[str, int]:
+        per_rank = {"dispatcher": 1, "engine": topology.engines, "doorbell": topology.nics}
+        wanted = {kind: count * topology.ranks for kind, count in per_rank.items()}
+        for kind, count in wanted.items():
+            if count > _MOST_INSTANCES[kind]:
+                raise UsageError(
+                    f"{topology.ranks} ranks of this topology have {count} {kind}s, and "
+                    f"{cls.name} runs {_MOST_INSTANCES[kind]} at most; use fewer ranks, engines "
+                    "or NICs, or the `reference` simulator"
+                )
+        return {kind: count + -count % cls._BATCH[kind] for kind, count in wanted.items()}
+
+    def check_job_size(self, bytes_per_rank: int) -> None:
+        most = self._MOST_JOB_BYTES // self.topology.ranks
+        if bytes_per_rank > most:
+            raise UsageError(
+                f"{bytes_per_rank} bytes a rank would take {self.name} too long: on "
+                f"{self.topology.ranks} ranks its limit is {most}; use a smaller size or the "
+                "`reference` simulator"
+            )
+
+    def take_events(self) -> list[Event]:
+        """The events since the last call, in time order. There are none without `events=True`."""
+        return list(self._call(Call("take_events")))
+
+    def close(self) -> None:
+        if self._release.alive:
+            with suppress(OSError, subprocess.TimeoutExpired):
+                self._connection.send(Call("close"))
+                self._process.wait(_EXIT_S)
+            self._release()
+
+    def _exchange(self, call: Call) -> Reply:
+        if not self._release.alive:
+            raise UsageError(f"this {self.name} simulation has ended; start a new one")
+        try:
+            self._connection.send(call)
+            reply: Reply | Failure = self._connection.recv()
+        except (EOFError, ConnectionError):
+            raise self._abandon(None) from None
+        except BaseException:  # such as Ctrl-C: calls and replies can no longer be paired
+            self._release()
+            raise
+        if isinstance(reply, Failure):
+            raise self._abandon(reply)
+        return reply
+
+    def _abandon(self, failure: Failure | None) -> Error:
+        """End the simulator but keep its log, and say what happened."""
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(_EXIT_S)
+        self._release.detach()
+        _release(self._process, self._connection, None)
+        log = f"Its log is {self._folder / Build.LOG}"
+        if failure is None:
+            status = self._process.returncode
+            return ToolError(f"{self.name} ended unexpectedly, with status {status}\n{log}")
+        kind = RunError if failure.is_fault_of_run else ToolError
+        return kind(f"{self.name} stopped in cycle {failure.cycle}: {failure.cause}\n{log}")
+
+
+class VerilatorSimulation(CocotbSimulation):
+    name = "verilator"
+    _BATCH: ClassVar = {"dispatcher": 4, "engine": 4, "doorbell": 8}
+    _MOST_JOB_BYTES = 64 << 20
+
+
+class IcarusSimulation(CocotbSimulation):
+    name = "icarus"
+    _BATCH: ClassVar = {"dispatcher": 1, "engine": 1, "doorbell": 1}  # it builds in seconds
+    _MOST_JOB_BYTES = 1 << 20
+
+
+def _release(process: subprocess.Popen[bytes], connection: Connection, folder: Path | None) -> None:
+    process.kill()
+    process.wait()
+    connection.close()
+    if folder:
+        shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,54 @@
+"""What a cocotb simulation and its client exchange beyond the calls of `sw.device`."""
+
+from dataclasses import dataclass
+
+from msgengine.hw.abi.events import Lane
+from msgengine.hw.abi.posted import Target
+from msgengine.sw.topology import Topology
+from msgengine.tb.simulators.pinout import Pinout
+
+
+@dataclass(frozen=True)
+class Options:
+    stall: float = 0
+    """The share of its chances on which each channel holds back at random, from the seed."""
+    sleep: bool = True
+    """Whether to leave out the clock edges that a top does not need. No result depends on it."""
+    events: bool = False
+    """Whether to collect the tops' events."""
+
+
+@dataclass(frozen=True)
+class Event:
+    """One valid lane of a top's event port. `fields` are those of `hw.abi.events.EVENT`."""
+
+    cycle: int
+    rank: int
+    block: Target
+    unit: int
+    lane: Lane
+    fields: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Start:
+    """The first message to the cocotb process."""
+
+    topology: Topology
+    seed: int
+    options: Options
+    pinouts: dict[str, Pinout]
+
+
+@dataclass(frozen=True)
+class Failure:
+    """The last message from a cocotb process that cannot go on."""
+
+    cycle: int
+    cause: str
+    is_fault_of_run: bool
+    """The design or what it was given is at fault, and not the simulator."""
+
+
+SOCKET_VARIABLE = "MSGENGINE_SOCKET"
+"""Tells the cocotb process which of its file descriptors leads to its parent."""

@@ -1,0 +1,65 @@
+"""The host's AXI4-Lite manager for one top."""
+
+from collections import deque
+
+from msgengine.hw.abi.registers import REGISTER_ADDRESS_BITS, REGISTER_BYTES
+from msgengine.hw.lib.axi import Response
+from msgengine.sw.errors import UsageError
+from msgengine.tb.models.axi_slave import Beat, ProtocolError
+from msgengine.tb.simulators.instance import Instance
+
+_ALL_STROBES = (1 << REGISTER_BYTES) - 1
+
+
+class RegisterPort:
+    """Pipelines writes. `check` reports those that were refused."""
+
+    def __init__(self, instance: Instance) -> None:
+        self._instance = instance
+        self._writes: deque[int] = deque()
+        self._reads: deque[int] = deque()
+        self._refusals: list[str] = []
+        self.value = 0
+        """What the latest read returned."""
+        instance.listen("s_axil_b", self._on_write_response)
+        instance.listen("s_axil_r", self._on_read_response)
+
+    def is_idle(self) -> bool:
+        return not (self._writes or self._reads)
+
+    def write(self, address: int, value: int) -> None:
+        self._require_address(address)
+        if not 0 <= value < 1 << 8 * REGISTER_BYTES:
+            raise UsageError(f"{self._instance.name}: {value:#x} does not fit in a register")
+        self._writes.append(address)
+        self._instance.send("s_axil_aw", {"addr": address})
+        self._instance.send("s_axil_w", {"data": value, "strb": _ALL_STROBES})
+
+    def read(self, address: int) -> None:
+        self._require_address(address)
+        self._reads.append(address)
+        self._instance.send("s_axil_ar", {"addr": address})
+
+    def check(self) -> None:
+        """Raise UsageError if an access has been refused since the last check."""
+        refusals, self._refusals = self._refusals, []
+        if refusals:
+            raise UsageError(f"{self._instance.name} has no {refusals[0]}")
+
+    def _require_address(self, address: int) -> None:
+        if not 0 <= address < 1 << REGISTER_ADDRESS_BITS:
+            raise UsageError(f"{self._instance.name} has no register at {address:#x}")
+
+    def _on_write_response(self, beat: Beat) -> None:
+        self._on_response(self._writes, "writable", beat)
+
+    def _on_read_response(self, beat: Beat) -> None:
+        self._on_response(self._reads, "readable", beat)
+        self.value = beat["data"]
+
+    def _on_response(self, addresses: deque[int], kind: str, beat: Beat) -> None:
+        if not addresses:
+            raise ProtocolError(f"{self._instance.name} s_axil: a response to no request")
+        address = addresses.popleft()
+        if beat["resp"] != Response.OKAY:
+            self._refusals.append(f"{kind} register at {address:#x}")

@@ -1,0 +1,206 @@
+"""The multi-rank simulation inside the cocotb process."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+from cocotb.clock import Clock
+from cocotb.task import resume
+from cocotb.triggers import Timer
+
+from msgengine.hw.abi.events import EVENT, Lane
+from msgengine.hw.abi.posted import Target
+from msgengine.hw.lib.sleep import NEVER
+from msgengine.sw.device import Simulation, Traffic
+from msgengine.sw.errors import UsageError
+from msgengine.sw.topology import Topology
+from msgengine.tb.models.axi_slave import ProtocolError
+from msgengine.tb.models.host import Host
+from msgengine.tb.models.memory import Memory
+from msgengine.tb.models.timeline import Timeline
+from msgengine.tb.models.transport import Transport
+from msgengine.tb.simulators import pins
+from msgengine.tb.simulators.chip import Chip, Place, Surroundings
+from msgengine.tb.simulators.instance import Instance
+from msgengine.tb.simulators.liveness import Liveness
+from msgengine.tb.simulators.messages import Event, Options
+from msgengine.tb.simulators.pinout import Pinout
+
+_RESET_CYCLES = 4
+_VISIT_PS = 250  # after a rising edge, while the clock is still high
+_CYCLE_PS = 1000
+_CLOCK_STOP_CYCLES = 50  # for a shorter jump, letting the clock run costs less than restarting it
+
+
+class System(Simulation):
+    """Rising edge n is at n nanoseconds, and `now` is the edge to come.
+
+    Its blocking methods must be called in a thread made by `cocotb.task.bridge`.
+    """
+
+    name = "cocotb"
+
+    def __init__(
+        self,
+        dut: Any,
+        pinouts: Mapping[str, Pinout],
+        topology: Topology,
+        seed: int,
+        options: Options,
+    ) -> None:
+        super().__init__(topology, seed)
+        self._dut = dut
+        self._pinouts = pinouts
+        self._options = options
+        self._cycle = 0
+        self._clock = Clock(dut.clk, _CYCLE_PS, "ps", impl="gpi")
+        self._drive_now = pins.writer(dut.now)
+        self._events: list[Event] = []
+        memories = [Memory() for _ in range(topology.ranks)]
+        self._timeline, self._host, self._liveness = Timeline(), Host(), Liveness()
+        self._transport = Transport(topology, memories, self._on_command)
+        around = Surroundings(
+            topology, self._timeline, self._transport, self._host, self._liveness, self._finish
+        )
+        self.devices = self._chips = [
+            Chip(rank, memory, self._place(rank), around) for rank, memory in enumerate(memories)
+        ]
+        self._instances = [each for chip in self._chips for each in chip.instances.values()]
+
+    def _place(self, rank: int) -> dict[Place, Instance]:
+        """Take a rank's tops from the harness's pool, and put them in reset."""
+        instances: dict[Place, Instance] = {}
+
+        def add(block: Target, kind: str, unit: int, units: int, **straps: int) -> None:
+            port = partial(self._port, f"{kind}{rank * units + unit}")
+            name = f"rank {rank} {kind} {unit}"
+            instance = Instance(name, port, self._pinouts[kind], self._options, self.seed)
+            instance.reset(**straps)
+            instances[block, unit] = instance
+
+        add(Target.DISPATCHER, "dispatcher", 0, 1, engine_count=self.topology.engines)
+        for unit in range(self.topology.engines):
+            add(Target.ENGINE, "engine", unit, self.topology.engines, engine_id=unit)
+        for unit in range(self.topology.nics):
+            add(Target.NIC, "doorbell", unit, self.topology.nics)
+        return instances
+
+    def _port(self, instance: str, name: str) -> Any:
+        return self._dut[f"{instance}_{name}"]
+
+    async def power_on(self) -> None:
+        self._drive_now(0)
+        self._clock.start()
+        await Timer(_RESET_CYCLES * _CYCLE_PS + _VISIT_PS, "ps")
+        self._cycle = _RESET_CYCLES + 1
+        self._timeline.run_until(_RESET_CYCLES)
+        self._transport.run_until(_RESET_CYCLES)
+
+    @property
+    def now(self) -> int:
+        return self._cycle
+
+    def settle(self) -> None:
+        ports = [port for chip in self._chips for port in chip.registers.values()]
+        for port in ports:
+            self._finish(port.is_idle)
+        self._finish(lambda: self._transport.settled)
+        for port in ports:
+            port.check()
+
+    def advance(self, cycles: int) -> None:
+        if not 0 <= cycles < NEVER - self._cycle:
+            raise UsageError(f"cannot advance by {cycles} cycles")
+        end = self._cycle + cycles
+        resume(self._run)(lambda: self._cycle == end, end)
+
+    def wait(self, packets: Mapping[tuple[int, int], int]) -> bool:
+        return resume(self._run)(partial(self._host.has_retired, packets), NEVER)
+
+    def traffic(self) -> Traffic:
+        return Traffic(self._host.accesses_during_run, self._transport.payload_bytes)
+
+    def take_events(self) -> list[Event]:
+        events, self._events = self._events, []
+        return events
+
+    def close(self) -> None:
+        """There is nothing to release: the process ends."""
+
+    def _on_command(self, cycle: int, rank: int, nic: int, command: int) -> None:
+        self._liveness.progress = cycle
+        self._chips[rank].instances[Target.NIC, nic].send("s_axis_link", {"data": command})
+
+    def _finish(self, done: Callable[[], bool]) -> None:
+        if not done() and not resume(self._run)(done, NEVER):
+            raise ProtocolError("a register access or the opening of a QP was never answered")
+
+    async def _run(self, done: Callable[[], bool], end: int) -> bool:
+        """Run until `done()`. If `end` is NEVER, give up when nothing can happen any more."""
+        one_cycle = Timer(_CYCLE_PS, "ps")
+        self._liveness.progress = self._cycle
+        stuck = False
+        while not (stuck or done()):
+            following = min(self._visit(), end)
+            awake = following == self._cycle + 1
+            stuck = end == NEVER and (self._only_polls_remain() if awake else following == NEVER)
+            if awake or stuck or not self._options.sleep or done():
+                await one_cycle
+                self._cycle += 1
+            else:
+                await self._jump(following)
+        for chip in self._chips:
+            chip.sample_active()
+        return done()
+
+    def _visit(self) -> int:
+        """Prepare the coming edge. Returns the next cycle in which anything is due."""
+        cycle, following = self._cycle, NEVER
+        self._transport.run_until(cycle)
+        self._timeline.run_until(cycle)
+        self._drive_now(cycle)
+        if self._options.events:
+            self._collect_events()
+        everyone = not self._options.sleep
+        for instance in self._instances:
+            if instance.due <= cycle or everyone:
+                instance.step(cycle)
+            if instance.due < following:
+                following = instance.due
+        if following <= cycle:
+            return cycle + 1
+        return min(
+            following, self._timeline.next_cycle or NEVER, self._transport.next_cycle or NEVER
+        )
+
+    def _only_polls_remain(self) -> bool:
+        return (
+            self._liveness.is_over(self._cycle)
+            and self._timeline.next_cycle is None
+            and self._transport.next_cycle is None
+        )
+
+    async def _jump(self, cycle: int) -> None:
+        cycles = cycle - self._cycle
+        if cycles < _CLOCK_STOP_CYCLES:
+            await Timer(cycles * _CYCLE_PS, "ps")
+        else:
+            self._clock.stop()
+            await Timer(cycles * _CYCLE_PS - _VISIT_PS, "ps")
+            self._clock.start()
+            await Timer(_VISIT_PS, "ps")
+        self._cycle = cycle
+        # What the host does next starts from here.
+        self._transport.run_until(cycle - 1)
+        self._timeline.run_until(cycle - 1)
+
+    def _collect_events(self) -> None:
+        for chip in self._chips:
+            for (block, unit), instance in chip.instances.items():
+                lanes = instance.read("events") if instance.due <= self._cycle else 0
+                for lane in Lane if lanes else ():
+                    fields = EVENT.unpack(lanes >> lane * EVENT.bits)
+                    if fields.pop("valid"):
+                        self._events.append(
+                            Event(self._cycle, chip.rank, block, unit, lane, fields)
+                        )
