@@ -1,5 +1,7 @@
 """Launches and aborts subgraphs, and knows which contexts run."""
 
+from typing import Any
+
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
@@ -43,7 +45,7 @@ class Launcher(wiring.Component):
 
     descriptors: stream.Interface
     done: stream.Interface
-    streams: list[wiring.PureInterface]
+    streams: list[Any]
     orders: stream.Interface
     launched: stream.Interface
     finished: Signal
@@ -69,7 +71,8 @@ class Launcher(wiring.Component):
         )
 
     def _place(self, named: data.View) -> Value:
-        return Cat(named.context[: self._context_bits], named.engine[: self._engine_bits])
+        place: Value = Cat(named.context[: self._context_bits], named.engine[: self._engine_bits])
+        return place
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -79,7 +82,8 @@ class Launcher(wiring.Component):
         )
         m.submodules.queue = queue = Queue(order, 2)
         places = config.engines << self._context_bits
-        claimed, running = Signal(places), Signal(places)
+        claimed = Signal(places)
+        running = Signal(places)
         used = [Signal(1 << self._context_bits, name=f"used_{n}") for n in range(config.streams)]
 
         m.d.comb += self.descriptors.ready.eq(queue.i.ready)
@@ -110,8 +114,10 @@ class Launcher(wiring.Component):
         owner, descriptor = self.descriptors.payload.stream, self.descriptors.payload.descriptor
         is_owner = [owner == number for number in range(len(used))]
         context = descriptor.context[: self._context_bits]
-        progress, report = Signal(PROGRESS), Signal(REPORT)
-        allowed, is_free = Signal.like(used[0], name="allowed"), Signal()
+        progress: Any = Signal(PROGRESS)
+        report: Any = Signal(REPORT)
+        allowed = Signal.like(used[0])
+        is_free = Signal()
         m.d.comb += [
             progress.eq(select(is_owner, (s.progress for s in self.streams))),
             # Only streams that were given the same context can meet in `used`.
@@ -164,7 +170,8 @@ class Launcher(wiring.Component):
         return self._one_hot(m, "done_place", self.finished, self._place(report))
 
     def _abort(self, m: Module, orders: stream.Interface, doomed: Signal) -> Signal:
-        cursor, aborts = Signal(self._context_bits + self._engine_bits), Signal()
+        cursor = Signal(self._context_bits + self._engine_bits)
+        aborts = Signal()
         with m.If(orders.ready & ~self.descriptors.valid):
             m.d.sync += cursor.eq(Mux(doomed.any(), cursor + 1, 0))
             m.d.comb += [

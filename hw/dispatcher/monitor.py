@@ -1,5 +1,7 @@
 """The dispatcher's registers and events."""
 
+from typing import Any
+
 from amaranth import Cat, Module, Signal, Value
 from amaranth.hdl import ValueLike
 from amaranth.lib import data, stream, wiring
@@ -26,7 +28,7 @@ class Monitor(wiring.Component):
     bus: AxiPort
     now: Signal
     engine_count: Signal
-    streams: list[wiring.PureInterface]
+    streams: list[Any]
     started: list[stream.Interface]
     launched: stream.Interface
     done: stream.Interface

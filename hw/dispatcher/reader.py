@@ -1,5 +1,7 @@
 """Reads packets and descriptors, and checks what can be checked from their bytes alone."""
 
+from typing import Any
+
 from amaranth import Cat, Module, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
@@ -59,7 +61,8 @@ class Reader(wiring.Component):
         m = Module()
         self._request(m)
         r, descriptors = self.memory.r, self.descriptors
-        packet, packet_for = Signal(CHECKED_PACKET), Signal(self._config.streams)
+        packet: Any = Signal(CHECKED_PACKET)
+        packet_for = Signal(self._config.streams)
         is_descriptor = Signal()
         m.d.comb += [
             r.ready.eq(descriptors.ready | ~descriptors.valid),
@@ -128,4 +131,5 @@ class Reader(wiring.Component):
 
 def _is_malformed(format: Format, line: data.View, pointer: Value) -> Value:
     faults = Cat(line.version != VERSION, has_reserved_bits(format, line), pointer[:OFFSET_BITS])
-    return faults.any()
+    is_malformed: Value = faults.any()
+    return is_malformed

@@ -72,7 +72,8 @@ class Recorder(wiring.Component):
 
     def _write(self, m: Module, chosen: stream.Interface, unanswered: stream.Interface) -> None:
         aw, w, write = self.memory.aw, self.memory.w, chosen.payload.write
-        address_sent, data_sent = Signal(), Signal()
+        address_sent = Signal()
+        data_sent = Signal()
         full_width_bursts(m, aw, LINE_BYTES)
         m.d.comb += [
             aw.valid.eq(chosen.valid & unanswered.ready & ~address_sent),

@@ -57,11 +57,14 @@ class Ring(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         ring, new_tail = self.setup.ring, self.submit.payload
-        tail, slot_mask, slot = Signal(SEQUENCE_BITS), Signal(SEQUENCE_BITS), Signal(MAX_RING_LOG2)
+        tail = Signal(SEQUENCE_BITS)
+        slot_mask = Signal(SEQUENCE_BITS)
+        slot = Signal(MAX_RING_LOG2)
 
         # Both are one less than a distance, so that a ring with every slot in use fits the mask.
         # Counting from `current` lets a host reuse a slot as soon as it sees the record in memory.
-        last_queued, last_added = Signal(SEQUENCE_BITS), Signal(SEQUENCE_BITS)
+        last_queued = Signal(SEQUENCE_BITS)
+        last_added = Signal(SEQUENCE_BITS)
         fits = ~((last_queued | last_added) & ~slot_mask).any()
         m.d.comb += [
             slot_mask.eq(Cat(ring.slots_log2 > bit for bit in range(MAX_RING_LOG2))),

@@ -1,19 +1,20 @@
 """Takes one stream's packets from submission to record, one at a time."""
 
-from amaranth import Module, Mux, Signal
-from amaranth.lib import data, enum, stream, wiring
+from typing import Any
+
+from amaranth import Module, Signal, Value
+from amaranth.lib import enum, stream, wiring
 from amaranth.lib.wiring import In, Out
-from amaranth.utils import exact_log2
 
 from msgengine.hw.abi.format import TIME_BITS
 from msgengine.hw.abi.packet import EPOCH_BITS, SEQUENCE_BITS, WORK_PACKET
 from msgengine.hw.abi.registers import DispatcherRegisters as Map
 from msgengine.hw.abi.status import Status
+from msgengine.hw.dispatcher.bursts import Bursts
 from msgengine.hw.dispatcher.layouts import (
     BURST,
     CHECKED_PACKET,
     OFFSET_BITS,
-    PAGE_LINES,
     PROGRESS,
     RECORD_WRITE,
     REPORT,
@@ -60,18 +61,22 @@ class Stream(wiring.Component):
     """
 
     now: Signal
-    registers: wiring.PureInterface
+    registers: Any
     submit: stream.Interface
     accepted: Signal
     reads: stream.Interface
     packet: stream.Interface
-    subgraphs: wiring.PureInterface
+    subgraphs: Any
     records: stream.Interface
     retire: Signal
     started: stream.Interface
     busy: Signal
 
     def __init__(self) -> None:
+        self._epoch = Signal(EPOCH_BITS, name="epoch")
+        self._error: Any = Signal(REPORT, name="first_error")
+        self._arrived = Signal(_COUNT_BITS, name="descriptors_arrived")
+        self._running = Signal(_COUNT_BITS, name="running")
         super().__init__(
             {
                 "now": In(TIME_BITS),
@@ -91,63 +96,14 @@ class Stream(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.ring = ring = Ring()
-        phase, epoch, error = Signal(Phase), Signal(EPOCH_BITS), Signal(REPORT)
-        unread, descriptors, running = (
-            Signal(_COUNT_BITS, name=name) for name in ("unread", "descriptors", "running")
-        )
-        progress, record = self.subgraphs.progress, self.records.payload.record
-        position, stopped = Signal(_COUNT_BITS), Signal()
-        m.d.comb += [
-            progress.launching.eq(phase == Phase.RUNNING),
-            progress.failed.eq(error.status != Status.OK),
-            progress.subgraph.eq(position),
-            progress.contexts.eq(self.registers.setup.ring.contexts),
-            stopped.eq(progress.launching & (position == descriptors) & (running == 0)),
-            self.started.valid.eq((phase == Phase.FETCHING) & fire(self.reads)),
-            self.started.payload.eq(ring.current),
-            self.records.valid.eq(phase == Phase.RECORDING),
-            self.records.payload.line.eq(ring.record_line),
-            *(record[name].eq(error[name]) for name in REPORT.members),
-            record.epoch.eq(epoch),
-            record.sequence.eq(ring.current),
-            self.busy.eq(
-                (phase == Phase.IDLE) & ring.has_packet
-                | self.reads.valid
-                | stopped
-                | self.records.valid
-            ),
-        ]
-        self._wire_ring(m, ring, epoch, running)
-        next_line = self._read(m, unread)
-        self._follow_subgraphs(m, position, running, error)
-
-        start_cycle, end_cycle = Signal(TIME_BITS), Signal(TIME_BITS)
-        m.d.comb += [record.start_cycle.eq(start_cycle), record.end_cycle.eq(end_cycle)]
-        with m.If(self.started.valid):
-            m.d.sync += start_cycle.eq(self.now)
-
-        packet, stale = self.packet.payload, Signal()
-        with m.If((phase == Phase.IDLE) & ring.has_packet):
-            m.d.sync += [phase.eq(Phase.FETCHING), next_line.eq(ring.packet_line), unread.eq(1)]
-            m.d.sync += [error.eq(0), stale.eq(0), position.eq(0), descriptors.eq(0)]
-        with m.If((phase == Phase.FETCHING) & self.packet.valid):
-            m.d.sync += phase.eq(Phase.RUNNING)
-            with m.If(packet.status != Status.OK):
-                m.d.sync += error.status.eq(packet.status)
-            with m.Elif(packet.epoch != epoch):
-                m.d.sync += [error.status.eq(Status.ABORTED), stale.eq(1)]
-            with m.Else():
-                m.d.sync += next_line.eq(packet.descriptor_addr[OFFSET_BITS:])
-                m.d.sync += [unread.eq(packet.subgraphs), descriptors.eq(packet.subgraphs)]
-        with m.If(stopped):
-            m.d.sync += [phase.eq(Phase.RECORDING), end_cycle.eq(self.now)]
-            with m.If(progress.failed & ~stale):
-                m.d.sync += epoch.eq(epoch + 1)
-        with m.If(fire(self.records)):
-            m.d.sync += phase.eq(Phase.IDLE)
+        m.submodules.bursts = bursts = Bursts()
+        wiring.connect(m, bursts.bursts, wiring.flipped(self.reads))
+        self._wire_ring(m, ring)
+        self._follow_subgraphs(m)
+        self._step(m, ring, bursts.read)
         return m
 
-    def _wire_ring(self, m: Module, ring: Ring, epoch: Signal, running: Signal) -> None:
+    def _wire_ring(self, m: Module, ring: Ring) -> None:
         start, status = self.registers.start, self.registers.status
         wiring.connect(m, wiring.flipped(self.submit), ring.submit)
         m.d.comb += [
@@ -157,42 +113,80 @@ class Stream(wiring.Component):
             ring.advance.eq(fire(self.records)),
             ring.retire.eq(self.retire),
             self.accepted.eq(ring.accepted),
+            self.started.payload.eq(ring.current),
+            self.records.payload.line.eq(ring.record_line),
+            self.records.payload.record.sequence.eq(ring.current),
+            self.records.payload.record.epoch.eq(self._epoch),
             status.head.eq(ring.head),
-            status.epoch.eq(epoch),
-            status.running.eq(running),
+            status.epoch.eq(self._epoch),
+            status.running.eq(self._running),
             status.active.eq(ring.active),
         ]
         with m.If(ring.restart.valid):
-            m.d.sync += epoch.eq(start.payload.epoch)
+            m.d.sync += self._epoch.eq(start.payload.epoch)
 
-    def _read(self, m: Module, unread: Signal) -> Signal:
-        """Ask for `unread` lines, a page at a time, from the address that is returned."""
-        next_line = Signal.like(self.reads.payload.line)
-        in_page = exact_log2(PAGE_LINES)
-        left_in_page, is_last = Signal(range(PAGE_LINES + 1)), Signal()
+    def _follow_subgraphs(self, m: Module) -> None:
+        progress, checked, done = (
+            self.subgraphs.progress,
+            self.subgraphs.checked,
+            self.subgraphs.done,
+        )
         m.d.comb += [
-            left_in_page.eq(PAGE_LINES - next_line[:in_page]),
-            is_last.eq(unread <= left_in_page),
-            self.reads.valid.eq(unread != 0),
-            self.reads.payload.line.eq(next_line),
-            self.reads.payload.lines.eq(Mux(is_last, unread, left_in_page)),
+            progress.failed.eq(self._error.status != Status.OK),
+            progress.subgraph.eq(self._arrived),
+            progress.contexts.eq(self.registers.setup.ring.contexts),
+            *(self.records.payload.record[name].eq(self._error[name]) for name in REPORT.members),
         ]
-        with m.If(fire(self.reads)):
-            m.d.sync += [
-                unread.eq(Mux(is_last, 0, unread - left_in_page)),
-                next_line.eq((next_line[in_page:] + 1) << in_page),
-            ]
-        return next_line
-
-    def _follow_subgraphs(
-        self, m: Module, position: Signal, running: Signal, error: data.View
-    ) -> None:
-        checked, done = self.subgraphs.checked, self.subgraphs.done
-        count(m, running, up=self.subgraphs.launched, down=done.valid)
+        count(m, self._running, up=self.subgraphs.launched, down=done.valid)
         with m.If(checked.valid):
-            m.d.sync += position.eq(position + 1)
-        with m.If(~self.subgraphs.progress.failed):
+            m.d.sync += self._arrived.eq(self._arrived + 1)
+        with m.If(~progress.failed):
             with m.If(done.valid & (done.payload.status != Status.OK)):
-                m.d.sync += error.eq(done.payload)
+                m.d.sync += self._error.eq(done.payload)
             with m.Elif(checked.valid & (checked.payload.status != Status.OK)):
-                m.d.sync += error.eq(checked.payload)
+                m.d.sync += self._error.eq(checked.payload)
+
+    def _step(self, m: Module, ring: Ring, read: stream.Interface) -> None:
+        progress, packet = self.subgraphs.progress, self.packet.payload
+        phase = Signal(Phase)
+        descriptors = Signal(_COUNT_BITS)
+        start_cycle = Signal(TIME_BITS)
+        end_cycle = Signal(TIME_BITS)
+        stale = Signal()
+        starts = Signal()
+        ends = Signal()
+        m.d.comb += [
+            progress.launching.eq(phase == Phase.RUNNING),
+            starts.eq((phase == Phase.IDLE) & ring.has_packet),
+            ends.eq(progress.launching & (self._arrived == descriptors) & (self._running == 0)),
+            self.started.valid.eq((phase == Phase.FETCHING) & fire(self.reads)),
+            self.records.valid.eq(phase == Phase.RECORDING),
+            self.records.payload.record.start_cycle.eq(start_cycle),
+            self.records.payload.record.end_cycle.eq(end_cycle),
+            self.busy.eq(starts | self.reads.valid | ends | self.records.valid),
+        ]
+        with m.If(starts):
+            _read(m, read, ring.packet_line, 1)
+            m.d.sync += phase.eq(Phase.FETCHING)
+            m.d.sync += [self._error.eq(0), self._arrived.eq(0), descriptors.eq(0), stale.eq(0)]
+        with m.If(self.started.valid):
+            m.d.sync += start_cycle.eq(self.now)
+        with m.If((phase == Phase.FETCHING) & self.packet.valid):
+            m.d.sync += phase.eq(Phase.RUNNING)
+            with m.If(packet.status != Status.OK):
+                m.d.sync += self._error.status.eq(packet.status)
+            with m.Elif(packet.epoch != self._epoch):
+                m.d.sync += [self._error.status.eq(Status.ABORTED), stale.eq(1)]
+            with m.Else():
+                _read(m, read, packet.descriptor_addr[OFFSET_BITS:], packet.subgraphs)
+                m.d.sync += descriptors.eq(packet.subgraphs)
+        with m.If(ends):
+            m.d.sync += [phase.eq(Phase.RECORDING), end_cycle.eq(self.now)]
+            with m.If(progress.failed & ~stale):
+                m.d.sync += self._epoch.eq(self._epoch + 1)
+        with m.If(fire(self.records)):
+            m.d.sync += phase.eq(Phase.IDLE)
+
+
+def _read(m: Module, read: stream.Interface, line: Value, lines: Value | int) -> None:
+    m.d.comb += [read.valid.eq(1), read.payload.line.eq(line), read.payload.lines.eq(lines)]

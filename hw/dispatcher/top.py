@@ -91,7 +91,9 @@ class Dispatcher(wiring.Component):
                 connect(m, getattr(part.memory, channel), flipped(getattr(self.m_axi, channel)))
 
         understood = Cat(launcher.finished, *(each.accepted for each in streams)).any()
-        has_work = Cat(part.busy for part in (reader, launcher, recorder, monitor, *streams))
+        has_work = Cat(
+            reader.busy, launcher.busy, recorder.busy, monitor.busy, *(s.busy for s in streams)
+        )
         m.d.comb += [
             reader.engine_count.eq(self.engine_count),
             monitor.engine_count.eq(self.engine_count),

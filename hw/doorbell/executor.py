@@ -1,5 +1,7 @@
 """Applies operations to the QPs' linked lists."""
 
+from typing import Any
+
 from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
@@ -64,8 +66,11 @@ class Executor(wiring.Component):
         m = Module()
         m.submodules.table = table = QpTable(self._config)
         m.submodules.rules = rules = Rules(self._config)
-        operation, present, closing, executes = rules.operation, Signal(), Signal(), Signal()
-        do = Signal(DECISION, name="do")
+        operation = rules.operation
+        present = Signal()
+        closing = Signal()
+        executes = Signal()
+        do: Any = Signal(DECISION, name="do")
         m.d.comb += [
             self.operations.ready.eq(~closing),
             table.select.eq(fire(self.operations)),
@@ -99,9 +104,11 @@ class Executor(wiring.Component):
         config = self._config
         m.submodules.successors = successors = Sram(entry_bits(config), config.doorbell_entries)
         layout = state_layout(config)
-        queue, changed = Signal(layout["send"].shape), Signal(layout["send"].shape)
+        queue: Any = Signal(layout["send"].shape)
+        changed: Any = Signal(layout["send"].shape)
         taken, waiting = queue.taken, queue.waiting
-        pop_taken, pop_waiting = Signal(), Signal()
+        pop_taken = Signal()
+        pop_waiting = Signal()
         m.d.comb += [
             queue.eq(Mux(receive, table.state.recv, table.state.send)),
             changed.eq(queue),
@@ -131,8 +138,10 @@ class Executor(wiring.Component):
                 changed.waiting.first.eq(taken.first),
             ]
 
-        result = Signal(layout, reset_less=True)
-        popped_taken, popped_waiting, was_receive = Signal(), Signal(), Signal()
+        result: Any = Signal(layout, reset_less=True)
+        popped_taken = Signal()
+        popped_waiting = Signal()
+        was_receive = Signal()
         m.d.sync += [result[name].eq(do.flags[name]) for name in FLAGS.members]
         m.d.sync += [
             result.send.eq(Mux(receive, table.state.send, changed)),

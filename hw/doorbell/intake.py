@@ -55,7 +55,9 @@ class WriteIntake(wiring.Component):
         dest = writes.payload.dest
         opcode = view(posted.REQUEST, writes.payload.data).opcode
 
-        is_request, qp_exists, needs_no_entry = Signal(), Signal(), Signal()
+        is_request = Signal()
+        qp_exists = Signal()
+        needs_no_entry = Signal()
         m.d.sync += needs_no_entry.eq(writes.valid & ~writes.ready & ~is_request)
         m.d.comb += [
             is_request.eq((dest.target == Target.NIC) & (dest.kind == Kind.REQUEST)),

@@ -1,12 +1,12 @@
 """What the parts of the doorbell unit pass to each other."""
 
 from amaranth import Cat, Value
-from amaranth.lib import data, enum, stream, wiring
+from amaranth.lib import data, enum, stream
 
 from msgengine.hw.abi import link, posted
 from msgengine.hw.config import Config
 from msgengine.hw.lib.arbiter import index_bits
-from msgengine.hw.lib.layout import layout_of, pack, view
+from msgengine.hw.lib.layout import layout_of, pack
 
 LINK_COMMANDS = stream.Signature(data.StructLayout({"data": layout_of(link.COMMAND)}))
 LINK_ANSWERS = stream.Signature(
@@ -36,9 +36,7 @@ OUTCOME = data.StructLayout(
 )
 """What one operation did. The request that it concerns is at the store's output."""
 
-ROOM = wiring.Signature(
-    {"answer": wiring.Out(1), "notice": wiring.Out(1), "completion": wiring.Out(1)}
-)
+ROOM = data.StructLayout({"answer": 1, "notice": 1, "completion": 1})
 """Which outputs can take one more item, even if the operation now executing adds one too.
 
 A notice is an answer that nobody asked for: RECV_POSTED or FLUSH_WANTED.
@@ -80,7 +78,7 @@ def operation_layout(config: Config) -> data.StructLayout:
 
 def squeeze(request: Value) -> Value:
     """From a `posted.REQUEST` to a `STORED_REQUEST`."""
-    return Cat(view(posted.REQUEST, request)[name] for name in STORED_REQUEST.members)
+    return Cat(request[field.lsb : field.lsb + field.width] for field in posted.REQUEST.fields)
 
 
 def expand(stored: data.View) -> Value:

@@ -44,7 +44,7 @@ class Outlets(wiring.Component):
     will_complete: Signal
     outcome: data.View
     request: data.View
-    room: wiring.PureInterface
+    room: data.View
     link: stream.Interface
     completions: stream.Interface
 
@@ -72,7 +72,8 @@ class Outlets(wiring.Component):
         m.submodules.answers = answers = SramQueue(layout_of(ANSWER), self._most_answers)
         m.submodules.taken = taken = Queue(STORED_REQUEST, _DEPTH)
         link = self.link
-        level, has_request = Signal(range(self._most_answers + 1), name="answer_level"), Signal()
+        level = Signal(range(self._most_answers + 1), name="answer_level")
+        has_request = Signal()
         count(m, level, up=self.answers.valid, down=fire(link))
         m.d.comb += [
             self.room.answer.eq(level <= _DEPTH - _UNSEEN),

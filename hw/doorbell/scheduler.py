@@ -1,7 +1,7 @@
 """Chooses the next operation, and the next QP to send."""
 
 from amaranth import Cat, Module, Signal, Value
-from amaranth.lib import stream, wiring
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from msgengine.hw.config import Config
@@ -27,7 +27,7 @@ class Scheduler(wiring.Component):
     commands: stream.Interface
     turns: stream.Interface
     send_owed: Signal
-    room: wiring.PureInterface
+    room: data.View
     chosen: stream.Interface
 
     def __init__(self, config: Config) -> None:
@@ -53,7 +53,9 @@ class Scheduler(wiring.Component):
         action = Value.cast(self.commands.payload.action)
         answers = action.matches(Action.CLOSE, Action.REWIND, Action.PULL_RECV)
         completes = action.matches(Action.COMPLETE)
-        can_write, can_command, can_send = Signal(), Signal(), Signal()
+        can_write = Signal()
+        can_command = Signal()
+        can_send = Signal()
         m.d.comb += [
             line.i.valid.eq(self.turns.valid),
             line.i.payload.eq(self.turns.payload),

@@ -64,7 +64,9 @@ class QpTable(wiring.Component):
         written = Signal(self._qps)
         m.d.sync += written.eq(written | ram.write << ram.write_addr)
 
-        selected_qp, row_written, overwritten = Signal(QP_BITS), Signal(), Signal()
+        selected_qp = Signal(QP_BITS)
+        row_written = Signal()
+        overwritten = Signal()
         newer = Signal(self._layout.size, reset_less=True)
         writes_selected = Signal()
         m.d.comb += writes_selected.eq(self.write & (self.write_qp == selected_qp))

@@ -56,7 +56,6 @@ class Doorbell(wiring.Component):
         connect(m, writes.put, store.put)
         connect(m, writes.operations, scheduler.writes)
         connect(m, commands.operations, scheduler.commands)
-        connect(m, outlets.room, scheduler.room)
         connect(m, scheduler.chosen, executor.operations)
         connect(m, executor.turns, scheduler.turns)
         connect(m, executor.access, store.access)
@@ -78,6 +77,7 @@ class Doorbell(wiring.Component):
         )
         m.d.comb += [
             writes.put_entry.eq(store.put_entry),
+            scheduler.room.eq(outlets.room),
             scheduler.send_owed.eq(executor.send_owed),
             executor.completion_room.eq(outlets.room.completion),
             outlets.will_complete.eq(executor.access.valid & executor.access.payload.release),
