@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 
 from msgengine.hw.config import FULL
+from msgengine.sw.checks import whole_number
+
+MAX_RANKS = 256
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,10 @@ class Topology:
     nic_pipeline_ns: float = 150
     path_ns: float = 500
 
+    def __post_init__(self) -> None:
+        for name, most in (("ranks", MAX_RANKS), ("engines", FULL.engines), ("nics", FULL.nics)):
+            object.__setattr__(self, name, whole_number(name, getattr(self, name), 1, most))
+
     @classmethod
     def small(cls, ranks: int) -> "Topology":
         """Few blocks and short latencies, so that cocotb runs it quickly."""
@@ -45,3 +52,9 @@ class Topology:
     def cycles(self, nanoseconds: float) -> int:
         """A latency in whole cycles, at least one."""
         return max(1, round(nanoseconds * self.clock_ghz))
+
+    @property
+    def payload_gb_per_s(self) -> float:
+        """The most payload that one rank's NICs can send, after each packet's overhead."""
+        on_the_wire = self.packet_payload_bytes + self.packet_overhead_bytes
+        return self.nics * self.line_rate_gb_per_s * self.packet_payload_bytes / on_the_wire

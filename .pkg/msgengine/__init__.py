@@ -1,3 +1,44 @@
 """An open message engine for collective communication: RTL, compiler, driver and simulators."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from msgengine.sw.errors import Error, RunError, ToolError, UsageError
+
+if TYPE_CHECKING:
+    from msgengine.hw.abi.status import Status
+    from msgengine.sw.cluster import Cluster, Result
+    from msgengine.sw.driver import DeviceError
+    from msgengine.sw.wqe import Subgraph
+
 __version__ = "0.1.0"
+__all__ = [
+    "Cluster",
+    "DeviceError",
+    "Error",
+    "Result",
+    "RunError",
+    "Status",
+    "Subgraph",
+    "ToolError",
+    "UsageError",
+]
+
+# Loaded on first use, so that importing any part of the package does not pay for numpy.
+_HOMES = {
+    "Cluster": "msgengine.sw.cluster",
+    "DeviceError": "msgengine.sw.driver",
+    "Result": "msgengine.sw.cluster",
+    "Status": "msgengine.hw.abi.status",
+    "Subgraph": "msgengine.sw.wqe",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name]), name)
+
+    def __dir__():
+        return [*__all__, "__version__"]

@@ -1,0 +1,176 @@
+"""A simulated cluster, with a method for each collective."""
+
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from msgengine.hw.abi.memory import HBM
+from msgengine.hw.abi.wqe import DataType, Operator
+from msgengine.sw.algorithms import find_algorithm
+from msgengine.sw.checks import whole_number
+from msgengine.sw.compiler import Program, compile_schedule
+from msgengine.sw.driver import Buffer, DeviceError, Driver, Stream
+from msgengine.sw.driver.driver import STREAM_CONTEXTS
+from msgengine.sw.elements import NUMPY_TYPES, Array, TypeLike, element_type, operator
+from msgengine.sw.errors import UsageError
+from msgengine.sw.schedule import Collective, Space
+from msgengine.sw.schedule.collective import find_collective
+from msgengine.sw.simulators import DEFAULT_SIMULATOR, find_simulator
+from msgengine.sw.topology import Topology
+
+
+@dataclass(frozen=True)
+class Result:
+    """What one collective gave, and what it took."""
+
+    outputs: list[Array] = field(repr=False)
+    """One array a rank."""
+    sim: str
+    algorithm: str
+    cycles: int | None
+    """From the host's doorbell write to its word of the last completion record. None if the
+    simulator is untimed."""
+    time_us: float | None
+    wall_s: float
+    """Real time spent simulating those cycles."""
+    host_accesses_during_run: int
+
+
+class Cluster:
+    """`ranks` chips on one simulator. Close it, or use it in a `with` statement."""
+
+    def __init__(
+        self, ranks: int, sim: str = DEFAULT_SIMULATOR, *, engines: int | None = None, seed: int = 0
+    ) -> None:
+        simulator = find_simulator(sim)
+        topology = simulator.default_topology(whole_number("ranks", ranks, least=1))
+        self.topology = topology if engines is None else replace(topology, engines=engines)
+        self.ranks = self.topology.ranks
+        self.sim = simulator.name
+        self.driver = Driver(simulator(self.topology, whole_number("seed", seed)))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Stop the simulator. Closing twice is harmless."""
+        self.driver.close()
+
+    def all_reduce(
+        self,
+        arrays: Iterable[ArrayLike],
+        op: str = "sum",
+        algorithm: str = "auto",
+        in_place: bool = False,
+    ) -> Result:
+        """Give every rank the reduction of all ranks' arrays, element by element.
+
+        `in_place` is about device memory. The caller's arrays never change.
+        """
+        inputs = matching_arrays(arrays, self.ranks)
+        count, dtype = inputs[0].size, inputs[0].dtype
+        program = self.compile(
+            "all_reduce", count, dtype, op=op, algorithm=algorithm, in_place=in_place
+        )
+        result = self._run(program, inputs)
+        return replace(result, outputs=[each.reshape(inputs[0].shape) for each in result.outputs])
+
+    def compile(
+        self,
+        collective: str,
+        count: int,
+        dtype: TypeLike,
+        *,
+        op: str = "sum",
+        algorithm: str = "auto",
+        in_place: bool = False,
+    ) -> Program:
+        """A collective over `count` elements, for `Stream.bind`. Recent programs are cached."""
+        found = find_collective(collective)
+        if not isinstance(in_place, bool | np.bool_):
+            raise UsageError(f"in_place must be True or False, not {in_place!r}")
+        name, _ = find_algorithm(found, algorithm)
+        count = whole_number("count", count, most=len(HBM))
+        arithmetic = element_type(dtype), operator(op)
+        return _compile(self.topology, found, name, bool(in_place), count, *arithmetic)
+
+    @cached_property
+    def _stream(self) -> Stream:
+        return self.driver.stream()
+
+    def _run(self, program: Program, arrays: Sequence[Array]) -> Result:
+        simulation = self.driver.simulation
+        simulation.check_job_size(program.size(0, Space.INPUT))
+        with ExitStack() as cleanup:
+            inputs = self._allocate(program, Space.INPUT, cleanup)
+            in_place = program.schedule.in_place
+            outputs = None if in_place else self._allocate(program, Space.OUTPUT, cleanup)
+            for buffer, array in zip(inputs, arrays, strict=True):
+                buffer.write(array)
+            work = self._stream.bind(program, inputs, outputs)
+            cleanup.callback(work.free)
+
+            accesses = simulation.traffic().host_accesses_during_run
+            self._stream.enqueue(work)
+            started = time.perf_counter()
+            cycles = self._wait()
+            wall_s = time.perf_counter() - started
+            results = [buffer.read(NUMPY_TYPES[program.dtype]) for buffer in outputs or inputs]
+            accesses = simulation.traffic().host_accesses_during_run - accesses
+        time_us = None if cycles is None else cycles / self.topology.clock_ghz / 1000
+        return Result(results, self.sim, program.algorithm, cycles, time_us, wall_s, accesses)
+
+    def _wait(self) -> int | None:
+        try:
+            return self._stream.wait().cycles
+        except DeviceError:
+            raise
+        except BaseException:
+            self.close()  # An interrupted or crashed simulator is in no state to go on.
+            raise
+
+    def _allocate(self, program: Program, space: Space, cleanup: ExitStack) -> list[Buffer]:
+        buffers = []
+        for rank in range(self.ranks):
+            buffers.append(self.driver.allocate(rank, program.size(rank, space)))
+            cleanup.callback(buffers[-1].free)
+        return buffers
+
+
+def matching_arrays(arrays: Iterable[ArrayLike], ranks: int) -> list[Array]:
+    """One array a rank, all of one shape and of one type that the engine has."""
+    try:
+        listed = [np.asarray(array) for array in arrays]
+    except (TypeError, ValueError) as error:
+        raise UsageError(f"expected a list of arrays, one a rank: {error}") from None
+    if len(listed) != ranks:
+        raise UsageError(f"expected {ranks} arrays, one a rank, but got {len(listed)}")
+    kinds = [f"{array.dtype.name} of shape {array.shape}" for array in listed]
+    for rank, kind in enumerate(kinds):
+        if kind != kinds[0]:
+            raise UsageError(f"ranks disagree: rank 0 has {kinds[0]}, but rank {rank} has {kind}")
+    dtype = NUMPY_TYPES[element_type(listed[0].dtype)]
+    return [array.astype(dtype, copy=False) for array in listed]
+
+
+@lru_cache(maxsize=64)
+def _compile(
+    topology: Topology,
+    collective: Collective,
+    algorithm: str,
+    in_place: bool,
+    count: int,
+    dtype: DataType,
+    op: Operator,
+) -> Program:
+    schedule = find_algorithm(collective, algorithm)[1](topology.ranks, in_place)
+    return compile_schedule(schedule, algorithm, count, dtype, op, topology, STREAM_CONTEXTS)

@@ -1,0 +1,72 @@
+"""Device memory that NICs may touch."""
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from msgengine.sw.checks import whole_number
+from msgengine.sw.device import Region
+from msgengine.sw.driver.allocator import Allocator
+from msgengine.sw.driver.chip import Chip
+from msgengine.sw.elements import Array
+from msgengine.sw.errors import UsageError
+
+
+class Buffer:
+    """`size` bytes at `addr` on one rank. `key` is both their lkey and their rkey."""
+
+    def __init__(
+        self, chip: Chip, allocator: Allocator, size: int, addr: int | None, key: int
+    ) -> None:
+        device = chip.device
+        self.rank = chip.rank
+        self.addr = allocator.allocate(size, addr)
+        self.size = size
+        self.key = key
+        self._chip = chip
+        self._allocator = allocator
+        self._freed = False
+        self._queued_uses = 0
+        device.add_region(Region(key, self.addr, size))
+
+    def __repr__(self) -> str:
+        return f"<buffer of {self.size} bytes at {self.addr:#x} on rank {self.rank}>"
+
+    def write(self, data: Array | bytes, offset: int = 0) -> None:
+        """Store bytes, or an array's elements in C order, `offset` bytes in."""
+        if isinstance(data, np.ndarray) and not data.dtype.hasobject:
+            data = data.astype(data.dtype.newbyteorder("<"), copy=False).tobytes()
+        if not isinstance(data, bytes | bytearray):
+            raise UsageError(f"a buffer takes bytes or a numeric array, not {type(data).__name__}")
+        self._chip.device.write_memory(self._locate(offset, len(data)), bytes(data))
+
+    def read(self, dtype: DTypeLike = np.uint8, count: int | None = None, offset: int = 0) -> Array:
+        """`count` elements from `offset` bytes in; by default, as many as there are."""
+        try:
+            element = np.dtype(dtype)
+        except (TypeError, ValueError):
+            element = None
+        if element is None or element.hasobject or not element.itemsize:
+            raise UsageError(f"{dtype!r} is not a numeric numpy type")
+        if count is None:
+            count = (self.size - whole_number("offset", offset, most=self.size)) // element.itemsize
+        length = whole_number("count", count) * element.itemsize
+        data = self._chip.device.read_memory(self._locate(offset, length), length)
+        return np.frombuffer(bytearray(data), element)
+
+    def free(self) -> None:
+        """Give the memory back. Its key is refused from now on. Freeing twice is harmless."""
+        if self._freed or self._chip.closed:
+            return
+        if self._queued_uses:
+            raise UsageError(f"{self} is in use; wait for its stream first")
+        self._freed = True
+        self._chip.device.remove_region(self.key)
+        self._allocator.free(self.addr)
+
+    def _locate(self, offset: int, length: int) -> int:
+        if self._freed:
+            raise UsageError(f"{self} has been freed")
+        offset = whole_number("offset", offset)
+        if offset + length > self.size:
+            raise UsageError(f"{length} bytes at offset {offset} do not fit in {self}")
+        return self.addr + offset

@@ -1,0 +1,80 @@
+"""What the driver keeps about one rank."""
+
+from collections import Counter
+
+from msgengine.hw.abi.memory import HBM, SRAM
+from msgengine.hw.abi.posted import Target
+from msgengine.hw.abi.registers import (
+    DispatcherRegisters,
+    DoorbellRegisters,
+    EngineRegisters,
+    Register,
+    Stall,
+    registers_of,
+)
+from msgengine.hw.config import FULL
+from msgengine.sw.device import Device, Endpoint, Simulation
+from msgengine.sw.driver.allocator import Allocator
+from msgengine.sw.errors import UsageError
+
+_COUNTER_OFFSETS = range(0x100, 0x200)
+
+
+class Chip:
+    """A rank's device, with its free memory and its QP numbers."""
+
+    def __init__(self, simulation: Simulation, rank: int) -> None:
+        self.rank = rank
+        self.closed = False
+        self.hbm = Allocator(f"rank {rank}'s HBM", HBM)
+        self.sram = Allocator(f"rank {rank}'s SRAM", SRAM)
+        self._simulation = simulation
+        self._qps_on_nic = Counter[int]()
+
+    @property
+    def device(self) -> Device:
+        if self.closed:
+            raise UsageError("the cluster is closed")
+        return self._simulation.devices[self.rank]
+
+    def write_register(
+        self, block: Target, unit: int, register: Register, index: int = 0, **fields: int
+    ) -> None:
+        value = register.format.pack(**fields)
+        self.device.write_register(block, unit, register.address(index), value)
+
+    def new_qp(self, nic: int) -> tuple[int, Endpoint]:
+        """Take a QP of this NIC, and route the next chip-wide number to it on every engine."""
+        number, qp = self._qps_on_nic.total(), self._qps_on_nic[nic]
+        if qp == FULL.qps_per_nic:
+            raise UsageError(f"all {qp} QPs of rank {self.rank}'s NIC {nic} are in use")
+        self._qps_on_nic[nic] += 1
+        route, count = EngineRegisters.ROUTE, EngineRegisters.ROUTE_COUNT
+        for engine in range(self._simulation.topology.engines):
+            self.write_register(Target.ENGINE, engine, route, number, qp=qp, nic=nic, valid=1)
+            self.write_register(Target.ENGINE, engine, count, value=number + 1)
+        return number, Endpoint(self.rank, nic, qp)
+
+    def counters(self) -> dict[str, int]:
+        topology = self._simulation.topology
+        blocks = (
+            ("dispatcher", Target.DISPATCHER, DispatcherRegisters, 1),
+            ("engine", Target.ENGINE, EngineRegisters, topology.engines),
+            ("doorbell", Target.NIC, DoorbellRegisters, topology.nics),
+        )
+        return {
+            f"{prefix}.{name}": sum(
+                self.device.read_register(block, unit, address) for unit in range(units)
+            )
+            for prefix, block, registers, units in blocks
+            for name, address in _counter_addresses(registers).items()
+            if self._simulation.timed or "_cycles" not in name
+        }
+
+
+def _counter_addresses(block: type) -> dict[str, int]:
+    found = {r.name: r.address() for r in registers_of(block) if r.offset in _COUNTER_OFFSETS}
+    if block is EngineRegisters:
+        stalls = EngineRegisters.STALL_CYCLES
+        found |= {f"{stalls.name}.{cause.name.lower()}": stalls.address(cause) for cause in Stall}
+    return found

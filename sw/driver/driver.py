@@ -1,0 +1,77 @@
+"""The driver of every rank of one simulation."""
+
+from itertools import count
+
+from msgengine.hw.abi.packet import SEQUENCE_BITS
+from msgengine.hw.abi.registers import MAX_RING_LOG2
+from msgengine.hw.config import FULL
+from msgengine.sw.checks import whole_number
+from msgengine.sw.device import Simulation
+from msgengine.sw.driver.buffer import Buffer
+from msgengine.sw.driver.chip import Chip
+from msgengine.sw.driver.queue import Queue
+from msgengine.sw.driver.stream import Stream
+from msgengine.sw.errors import UsageError
+from msgengine.sw.names import choose
+
+STREAM_CONTEXTS = FULL.contexts // FULL.streams
+"""A stream's share of each engine, unless it asks for another."""
+
+
+class Driver:
+    """Hands out buffers and streams. It takes over the simulation, and closes it."""
+
+    def __init__(self, simulation: Simulation) -> None:
+        self.simulation = simulation
+        self._chips = [Chip(simulation, rank) for rank in range(simulation.topology.ranks)]
+        self._keys = count(1)
+        self._streams = 0
+        self._free_contexts = range(FULL.contexts)
+
+    def allocate(
+        self, rank: int, size: int, *, memory: str = "hbm", addr: int | None = None
+    ) -> Buffer:
+        """`size` bytes of "hbm" or "sram", at `addr` if it is given. They are not cleared."""
+        chip = self._chip(rank)
+        allocator = choose("memory", memory, {"hbm": chip.hbm, "sram": chip.sram})
+        addr = None if addr is None else whole_number("addr", addr)
+        return Buffer(chip, allocator, whole_number("size", size), addr, next(self._keys))
+
+    def stream(
+        self, *, contexts: int = STREAM_CONTEXTS, slots: int = 64, first_sequence: int = 0
+    ) -> Stream:
+        """A new stream, which keeps `contexts` contexts of every engine for good.
+
+        Its rings hold `slots` submissions, and its packets are numbered from `first_sequence`.
+        """
+        contexts = whole_number("contexts", contexts, 1, FULL.contexts)
+        slots = whole_number("slots", slots, 1, 1 << MAX_RING_LOG2)
+        first = whole_number("first_sequence", first_sequence, most=(1 << SEQUENCE_BITS) - 1)
+        if slots.bit_count() != 1:
+            raise UsageError(f"slots must be a power of two, not {slots}")
+        if self._streams == FULL.streams:
+            raise UsageError(f"all {FULL.streams} streams are in use")
+        if contexts > (free := len(self._free_contexts)):
+            raise UsageError(f"the stream needs {contexts} contexts an engine; {free} are free")
+
+        taken = self._free_contexts[:contexts]
+        queue = Queue(self.simulation, self._chips, self._streams, taken, slots, first)
+        self._streams += 1
+        self._free_contexts = self._free_contexts[contexts:]
+        self.simulation.settle()
+        return Stream(self.simulation, self._chips, queue, self.allocate)
+
+    def counters(self, rank: int) -> dict[str, int]:
+        """The rank's hardware counters, such as "engine.wqes", summed over blocks of a kind.
+
+        An untimed simulator has none that count cycles.
+        """
+        return self._chip(rank).counters()
+
+    def close(self) -> None:
+        for chip in self._chips:
+            chip.closed = True
+        self.simulation.close()
+
+    def _chip(self, rank: int) -> Chip:
+        return self._chips[whole_number("rank", rank, most=len(self._chips) - 1)]

@@ -1,0 +1,105 @@
+"""What is under way on one stream, over all ranks."""
+
+from collections import deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from msgengine.hw.abi.format import LINE_BYTES
+from msgengine.hw.abi.posted import ADDRESS, Kind, Target
+from msgengine.sw.device import Simulation
+from msgengine.sw.driver.chip import Chip
+from msgengine.sw.driver.records import Record
+from msgengine.sw.driver.ring import Ring
+from msgengine.sw.driver.work import Work
+from msgengine.sw.errors import ToolError
+
+
+@dataclass(frozen=True)
+class _Submission:
+    number: int
+    work: Work
+    sequences: dict[int, int]
+
+
+@dataclass
+class Batch:
+    """What has happened since the queue was last drained."""
+
+    records: list[Record]
+    submissions: int = 0
+    first_cycle: int | None = None
+    stuck: bool = False
+
+
+class Queue:
+    """Keeps every rank's packets in the same order, and waits for room when the rings are full."""
+
+    def __init__(
+        self,
+        simulation: Simulation,
+        chips: Sequence[Chip],
+        stream: int,
+        contexts: range,
+        slots: int,
+        first_sequence: int,
+    ) -> None:
+        self.placements = [
+            (engine, context)
+            for context in contexts
+            for engine in range(simulation.topology.engines)
+        ]
+        self.rings = [Ring(chip, stream, contexts, slots, first_sequence) for chip in chips]
+        self._simulation = simulation
+        self._chips = chips
+        self._stream = stream
+        self._slots = slots
+        self._pending: deque[_Submission] = deque()
+        self._batch = Batch([])
+
+    def append(self, work: Work) -> None:
+        if len(self._pending) == self._slots:
+            self._retire(1)
+        sequences = {
+            rank: self.rings[rank].append(image.addr, image.subgraphs)
+            for rank, image in work._images.items()
+        }
+        work._count_use(+1)
+        self._pending.append(_Submission(self._batch.submissions, work, sequences))
+        self._batch.submissions += 1
+
+    def announce(self, ranks: Iterable[int]) -> None:
+        for rank in ranks:
+            if self.rings[rank].announce() and self._batch.first_cycle is None:
+                self._batch.first_cycle = self._simulation.now
+
+    def drain(self) -> Batch:
+        self._retire(len(self._pending))
+        batch, self._batch = self._batch, Batch([])
+        return batch
+
+    def _retire(self, count: int) -> None:
+        """Wait for the oldest `count` submissions, and only then read their records."""
+        self.announce(range(len(self.rings)))
+        awaited = {
+            (rank, self._stream): sequence
+            for submission in list(self._pending)[:count]
+            for rank, sequence in submission.sequences.items()
+        }
+        if awaited and not self._simulation.wait(awaited):
+            self._batch.stuck = True
+            self._abort()
+            if not self._simulation.wait(awaited):
+                raise ToolError(f"stream {self._stream} hangs, and does not answer an abort")
+        for _ in range(count):
+            submission = self._pending.popleft()
+            submission.work._count_use(-1)
+            self._batch.records += [
+                self.rings[rank].read_record(sequence, submission.number)
+                for rank, sequence in submission.sequences.items()
+            ]
+
+    def _abort(self) -> None:
+        for chip in self._chips:
+            for engine, context in self.placements:
+                to = ADDRESS.pack(target=Target.ENGINE, kind=Kind.ABORT, unit=engine, queue=context)
+                chip.device.post(to, bytes(LINE_BYTES))

@@ -1,0 +1,73 @@
+"""How work ended."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgengine.hw.abi.status import Status
+from msgengine.sw.errors import RunError
+
+# One fault makes the other ranks fail too, with these. The further along, the less one explains.
+_CONSEQUENCES = (
+    Status.WATCHDOG,
+    Status.REMOTE_FAILED,
+    Status.QP_CLOSED,
+    Status.FLUSHED,
+    Status.ABORTED,
+)
+
+
+@dataclass(frozen=True)
+class Record:
+    """One rank's completion record. `engine`, `subgraph` and `wqe_index` locate an error."""
+
+    submission: int
+    """Position of the work among those that one `wait` covers, from 0."""
+    rank: int
+    status: Status
+    engine: int
+    subgraph: int
+    wqe_index: int
+    start_cycle: int
+    end_cycle: int
+
+    def __str__(self) -> str:
+        if self.status is Status.OK:
+            return f"rank {self.rank}: OK"
+        return (
+            f"rank {self.rank}, engine {self.engine}, subgraph {self.subgraph}, "
+            f"WQE {self.wqe_index}: {self.status.name}. {self.status.description}"
+        )
+
+
+@dataclass(frozen=True)
+class Completion:
+    """Everything that one `wait` covered."""
+
+    records: list[Record]
+    cycles: int | None
+    """From the first doorbell write until the host had word of the last record. None if the
+    simulator is untimed."""
+
+
+class DeviceError(RunError):
+    """Work failed on a device. `record` is the root cause, and `records` has every rank's."""
+
+    def __init__(self, records: Sequence[Record], stuck: bool = False) -> None:
+        self.records = list(records)
+        self.record = min((r for r in records if r.status is not Status.OK), key=_remoteness)
+        message = str(self.record)
+        if stuck and self.record.status is Status.ABORTED:
+            message = message.removesuffix(Status.ABORTED.description)
+            message += "It waited for something that could never happen."
+        if any(record.submission for record in records):
+            message = f"submission {self.record.submission}, {message}"
+        super().__init__(message)
+        self._stuck = stuck
+
+    def __reduce__(self) -> tuple[type["DeviceError"], tuple[list[Record], bool]]:
+        return type(self), (self.records, self._stuck)
+
+
+def _remoteness(record: Record) -> tuple[int, int, int]:
+    kind = _CONSEQUENCES.index(record.status) if record.status in _CONSEQUENCES else -1
+    return kind, record.submission, record.end_cycle

@@ -1,0 +1,165 @@
+"""A stream: work that runs in order, on contexts and QPs that are its own."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
+
+from msgengine.hw.abi.format import LINE_BYTES
+from msgengine.hw.abi.packet import DESCRIPTOR, MAX_WATCHDOG_LOG2
+from msgengine.hw.abi.status import Status
+from msgengine.sw.checks import whole_number
+from msgengine.sw.compiler import Binding, Program
+from msgengine.sw.device import Simulation
+from msgengine.sw.driver.arguments import check_buffers
+from msgengine.sw.driver.buffer import Buffer
+from msgengine.sw.driver.chip import Chip
+from msgengine.sw.driver.connections import Connections
+from msgengine.sw.driver.queue import Queue
+from msgengine.sw.driver.records import Completion, DeviceError
+from msgengine.sw.driver.work import Image, Work
+from msgengine.sw.errors import UsageError
+from msgengine.sw.schedule import Space
+from msgengine.sw.wqe import Subgraph
+
+WATCHDOG_LOG2 = 24
+"""About 9 ms. An engine sleeps while it waits, so a long watchdog costs no simulation time."""
+
+Wqes = Subgraph | bytes
+
+
+class Stream:
+    """The same stream of every rank's dispatcher. `Driver.stream` makes one."""
+
+    def __init__(
+        self,
+        simulation: Simulation,
+        chips: Sequence[Chip],
+        queue: Queue,
+        allocate: Callable[[int, int], Buffer],
+    ) -> None:
+        self._simulation = simulation
+        self._chips = chips
+        self._queue = queue
+        self._allocate = allocate
+        self._connections = Connections(chips)
+        self._settled_connections = 0
+
+    def connect(self, a: int, b: int, *, nic: int = 0, channel: int = 0) -> tuple[int, int]:
+        """The QP numbers, on rank `a` and on rank `b`, of a two-way connection between them.
+
+        The same arguments give the same connection. Another `channel` gives one more on that NIC.
+        """
+        nic = whole_number("nic", nic, most=self._simulation.topology.nics - 1)
+        channel = whole_number("channel", channel)
+        return self._connections.between(self._rank(a), self._rank(b), nic, channel)
+
+    def load(
+        self, subgraphs: Mapping[int, Wqes | Sequence[Wqes]], *, watchdog_log2: int = WATCHDOG_LOG2
+    ) -> Work:
+        """Copy in a subgraph, or several that run in parallel, for each of some ranks.
+
+        A rank's subgraph `i` runs on engine `i` modulo the number of engines.
+        """
+        if not isinstance(subgraphs, Mapping):
+            raise UsageError("load takes a dictionary from each rank to its subgraphs")
+        watchdog_log2 = whole_number("watchdog_log2", watchdog_log2, most=MAX_WATCHDOG_LOG2)
+        encoded = {self._rank(rank): self._encode(rank, each) for rank, each in subgraphs.items()}
+        placements = self._queue.placements
+        images = {
+            rank: Image.copy_in(self._chips[rank], wqes, placements, watchdog_log2)
+            for rank, wqes in encoded.items()
+        }
+        return Work(self, images)
+
+    def bind(
+        self, program: Program, inputs: Sequence[Buffer], outputs: Sequence[Buffer] | None = None
+    ) -> Work:
+        """Copy in a program for these buffers, one a rank. In place, there are no `outputs`."""
+        spaces = check_buffers(program, self._simulation.topology, self._chips, inputs, outputs)
+        ranks = range(len(self._chips))
+        with ExitStack() as undo:
+            scratch = spaces[Space.SCRATCH] = []
+            for rank in ranks:
+                scratch.append(self._allocate(rank, program.size(rank, Space.SCRATCH)))
+                undo.callback(scratch[-1].free)
+            subgraphs = {rank: self._encode_program(program, rank, spaces) for rank in ranks}
+            # Far longer than any rank can need, even at a byte a cycle.
+            most_bytes = max(program.size(0, space) for space in Space)
+            watchdog_log2 = max(WATCHDOG_LOG2, most_bytes.bit_length() + 1)
+            work = self.load(subgraphs, watchdog_log2=watchdog_log2)
+            undo.pop_all()
+        work._scratch = scratch
+        work._buffers = [buffer for buffers in spaces.values() for buffer in buffers]
+        return work
+
+    def enqueue(self, *works: Work) -> None:
+        """Queue work without starting it. On a full ring, start it and wait for a free slot."""
+        for work in works:
+            if not isinstance(work, Work):
+                raise UsageError(f"expected work from load or bind, not {type(work).__name__}")
+            work._check_runs_on(self)
+        if self._settled_connections != len(self._connections):
+            self._settle()
+        for work in works:
+            self._queue.append(work)
+
+    def start(self, ranks: Iterable[int] | None = None) -> None:
+        """Start what is queued, with one posted write to each rank; by default, to all."""
+        ranks = range(len(self._chips)) if ranks is None else ranks
+        if not isinstance(ranks, Iterable):
+            raise UsageError(f"start takes a list of ranks, not {ranks!r}")
+        self._queue.announce([self._rank(rank) for rank in ranks])
+
+    def submit(self, *works: Work) -> None:
+        """Queue work and start it."""
+        self.enqueue(*works)
+        self.start()
+
+    def wait(self) -> Completion:
+        """Run all that is queued. On a failure, recover, then raise DeviceError."""
+        batch = self._queue.drain()
+        now = self._simulation.now
+        if any(record.status is not Status.OK for record in batch.records):
+            self._recover()
+            raise DeviceError(batch.records, batch.stuck)
+        cycles = 0 if batch.first_cycle is None else now - batch.first_cycle
+        return Completion(batch.records, cycles if self._simulation.timed else None)
+
+    def _recover(self) -> None:
+        for ring in self._queue.rings:
+            ring.resume()
+        self._connections.reset()
+        self._settle()
+
+    def _settle(self) -> None:
+        self._simulation.settle()
+        self._settled_connections = len(self._connections)
+
+    def _rank(self, rank: int) -> int:
+        return whole_number("rank", rank, most=len(self._chips) - 1)
+
+    def _encode(self, rank: int, subgraphs: Wqes | Sequence[Wqes]) -> list[bytes]:
+        listed = subgraphs if isinstance(subgraphs, list | tuple) else [subgraphs]
+        if not all(isinstance(each, Subgraph | bytes | bytearray) for each in listed):
+            raise UsageError(f"rank {rank}: a subgraph must be a Subgraph or bytes")
+        if len(listed) > (room := len(self._queue.placements)):
+            raise UsageError(
+                f"rank {rank} has {len(listed)} subgraphs, but this stream runs {room} at once; "
+                "make a stream with more contexts"
+            )
+        encoded = [bytes(each) for each in listed]
+        for index, wqes in enumerate(encoded):
+            place = f"rank {rank}, subgraph {index}"
+            if len(wqes) % LINE_BYTES:
+                raise UsageError(f"{place}: {len(wqes)} bytes are not WQEs of {LINE_BYTES} bytes")
+            whole_number(f"{place}: WQEs", len(wqes) // LINE_BYTES, most=DESCRIPTOR["wqes"].max)
+        return encoded
+
+    def _encode_program(
+        self, program: Program, rank: int, spaces: Mapping[Space, Sequence[Buffer]]
+    ) -> list[Subgraph]:
+        binding = Binding(
+            addresses={space: buffers[rank].addr for space, buffers in spaces.items()},
+            keys={space: buffers[rank].key for space, buffers in spaces.items()},
+            qps={link: self._connections.between(rank, *link)[0] for link in program.links(rank)},
+        )
+        return program.subgraphs(rank, binding)

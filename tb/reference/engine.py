@@ -1,0 +1,49 @@
+"""A message engine: its contexts and its router's table."""
+
+from collections import Counter
+from functools import partial
+
+from msgengine.hw.abi.posted import ADDRESS, COMPLETION, LAUNCH, Kind
+from msgengine.hw.abi.registers import EngineRegisters, Register
+from msgengine.hw.abi.status import Status
+from msgengine.hw.config import FULL
+from msgengine.tb.reference.block import Ports
+from msgengine.tb.reference.subgraph import RunningSubgraph, Surroundings
+from msgengine.tb.reference.units import Fields
+
+
+class Engine:
+    """Takes posted writes as integers. `running` has the subgraph of each busy context."""
+
+    def __init__(self, number: int, ports: Ports) -> None:
+        self.running: dict[int, RunningSubgraph] = {}
+        self.counters = Counter[str]()
+        self._number = number
+        self._ports = ports
+        self._routes: dict[int, Fields] = {}
+        self._route_count = 0
+
+    def write(self, address: int, message: int) -> None:
+        kind, context = ADDRESS["kind"].get(address), ADDRESS["queue"].get(address)
+        subgraph = self.running.get(context)
+        if kind == Kind.LAUNCH and not subgraph and context < FULL.contexts:
+            engine = Surroundings(self._ports, self._route, self.counters, self._number, context)
+            ended = partial(self.running.__delitem__, context)
+            self.running[context] = RunningSubgraph(engine, LAUNCH.unpack(message), ended)
+        elif kind == Kind.ABORT and subgraph:
+            subgraph.interrupt(Status.ABORTED)
+        elif kind == Kind.COMPLETION and subgraph:
+            fields = COMPLETION.unpack(message)
+            subgraph.on_completion(fields["tag"], Status(fields["status"]), fields["length"])
+
+    def write_register(self, register: Register, index: int, fields: Fields) -> None:
+        if register is EngineRegisters.ROUTE:
+            self._routes[index] = fields
+        elif register is EngineRegisters.ROUTE_COUNT:
+            self._route_count = fields["value"]
+
+    def _route(self, qp: int) -> Fields | None:
+        row = self._routes.get(qp)
+        if qp >= self._route_count or not row or not row["valid"]:
+            return None
+        return row if row["nic"] < FULL.nics and row["qp"] < FULL.qps_per_nic else None

@@ -1,0 +1,100 @@
+"""The `reference` simulator."""
+
+import math
+from collections.abc import Callable, Mapping
+
+from msgengine.hw.abi.status import Status
+from msgengine.sw.device import Simulation, Traffic
+from msgengine.sw.errors import UsageError
+from msgengine.sw.topology import Topology
+from msgengine.tb.models.host import Host
+from msgengine.tb.models.memory import Memory
+from msgengine.tb.models.transport import Transport
+from msgengine.tb.reference.chip import Chip
+from msgengine.tb.reference.order import Order
+from msgengine.tb.reference.subgraph import RunningSubgraph
+
+_MOST_BYTES = 1 << 30
+"""Over all ranks. The arrays, the devices and a self-check each hold copies in host memory."""
+
+
+class ReferenceSimulation(Simulation):
+    """No RTL. The seed picks one of the legal orders; the same seed picks the same.
+
+    Having no time, its watchdogs fire only when nothing else can happen.
+    """
+
+    name = "reference"
+    timed = False
+
+    def __init__(self, topology: Topology, seed: int = 0) -> None:
+        super().__init__(topology, seed)
+        self._order = Order(seed)
+        self._host = Host()
+        memories = [Memory() for _ in range(topology.ranks)]
+        self._transport = Transport(topology, memories, self._on_command)
+        self.devices = self._chips = [
+            Chip(rank, topology, self._host, memory, self._transport, self._order)
+            for rank, memory in enumerate(memories)
+        ]
+
+    def check_job_size(self, bytes_per_rank: int) -> None:
+        if bytes_per_rank > (most := _MOST_BYTES // self.topology.ranks):
+            raise UsageError(
+                f"{bytes_per_rank:,} bytes a rank are too many for the reference, which takes "
+                f"{most:,} on {self.topology.ranks} ranks"
+            )
+
+    @property
+    def now(self) -> int:
+        return self._order.now
+
+    def settle(self) -> None:
+        self._run(lambda: self._transport.settled)
+
+    def advance(self, cycles: int) -> None:
+        end = self.now + cycles
+        self._run(lambda: False, end)
+        self._run_until(end)
+
+    def wait(self, packets: Mapping[tuple[int, int], int]) -> bool:
+        return self._run(lambda: self._host.has_retired(packets))
+
+    def traffic(self) -> Traffic:
+        return Traffic(self._host.accesses_during_run, self._transport.payload_bytes)
+
+    def close(self) -> None:
+        """It holds no process and no file."""
+
+    def _on_command(self, cycle: int, rank: int, nic: int, command: int) -> None:
+        self._order.in_turn("link", (rank, nic), self._chips[rank].doorbells[nic].command, command)
+
+    def _run(self, finished: Callable[[], bool], limit: float = math.inf) -> bool:
+        while not finished():
+            self._order.wake_watchers()
+            due = (self._order.timeline.next_cycle, self._transport.next_cycle)
+            cycle = min((each for each in due if each is not None), default=None)
+            if cycle is not None and cycle <= limit:
+                self._run_until(cycle)
+            elif cycle is not None or not self._fire_watchdog(limit):
+                return False
+        return True
+
+    def _run_until(self, cycle: int) -> None:
+        # Our own time moves first, so that what the transport sets off is not in its past.
+        self._order.timeline.run_until(cycle)
+        self._transport.run_until(cycle)
+
+    def _fire_watchdog(self, limit: float) -> bool:
+        deadlines: dict[RunningSubgraph, int] = {
+            subgraph: deadline
+            for chip in self._chips
+            for engine in chip.engines
+            for subgraph in engine.running.values()
+            if (deadline := subgraph.deadline) is not None and deadline <= limit
+        }
+        if deadlines:
+            first = min(deadlines, key=deadlines.__getitem__)
+            self._run_until(max(self.now, deadlines[first]))
+            first.interrupt(Status.WATCHDOG)
+        return bool(deadlines)
