@@ -10,14 +10,11 @@ from msgengine.tb.build.design import Design
 _CELL_FILES = (f"{SRAM}.v", f"{CLOCK_GATE}.v")
 _NETLIST = "netlist.blif"
 
-# Yosys's own ABC script, less the passes that only save area.
-_ABC = "strash; dc2; dch -f; if\n"
-
 
 def synthesise(design: Design) -> Path:
     """The flat netlist of `design` in BLIF, with RAM macros and clock gates as black boxes."""
     tool, files = tools.require("yosys"), design.files()
-    inputs = files | {"synth.ys": _script(design.top, sorted(files)), "map.abc": _ABC}
+    inputs = files | {"synth.ys": _script(design.top, sorted(files))}
 
     def make(folder: Path) -> None:
         print(f"Synthesising {design.top}", file=sys.stderr)
@@ -38,9 +35,7 @@ def _script(top: str, names: list[str]) -> str:
         *(f"read_verilog {'-lib ' * (name in _CELL_FILES)}{name}" for name in names),
         f"hierarchy -check -top {top}",
         *(f"setattr -mod -set keep_hierarchy 1 {module}" for module in shared),
-        "synth -flatten -lut 6 -noshare -nofsm -run coarse:fine",
-        "opt -fast -full; memory_map; opt -full; techmap; opt -fast",
-        "abc -lut 6 -script map.abc",
+        "synth -flatten -lut 6 -run coarse:check",
         "setattr -mod -unset keep_hierarchy; flatten -noscopeinfo; opt_clean",
         f"write_blif -icells -param -noalias -impltf {_NETLIST}",
     ]

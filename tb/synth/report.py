@@ -44,6 +44,6 @@ def _describe(path: netlist.LogicPath) -> str:
 
 
 def _route(nets: list[str]) -> str:
-    """Only the nets that the source names: mapping invents the others."""
+    """Both ends, and between them the nets that the source names: mapping invents the others."""
     named = [net for net in nets if "$" not in net and not net.rpartition(".")[2].startswith("_")]
-    return " > ".join(dict.fromkeys(named or nets))
+    return " > ".join(dict.fromkeys([nets[0], *named, nets[-1]]))

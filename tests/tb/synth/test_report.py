@@ -2,7 +2,7 @@
 
 import pytest
 
-from msgengine.tb.build import Design, block
+from msgengine.tb.build import Design, block, tools
 from msgengine.tb.synth.report import measure
 
 PARITY = """
@@ -38,8 +38,8 @@ def test_twelve_levels_through_shared_modules_pass():
 
 def test_thirteen_levels_fail_and_name_the_path():
     (problem,) = measure(chain(13)).problems
-    assert problem.startswith("13 levels: ")
-    assert "link7" in problem
+    assert problem.startswith("13 levels: first > ")
+    assert problem.count(" > ") == 14
     assert problem.endswith(" > last")
 
 
@@ -53,7 +53,7 @@ def test_a_latch_fails():
 )
 def test_a_loop_fails(body):
     report = measure(design(body, "input [4:0] x, output ring", parity=PARITY))
-    assert report.problems == ["combinational loop: ring"]
+    assert report.problems in (["combinational loop: ring"], ["combinational loop: inner.y"])
     assert report.levels is None
 
 
@@ -62,3 +62,13 @@ def test_a_ram_is_a_black_box_whose_bits_are_counted():
     assert report.ram_bits == 24 * 1024
     assert report.flip_flops == 10 + 10 + 11 + 1  # two pointers, the level and valid
     assert report.problems == []
+
+
+def test_depth_agrees_with_yosys_run_by_hand(tmp_path):
+    body = "reg [47:0] a, b; always @(posedge clk) begin a <= x; b <= a; y <= a + b + (a < b); end"
+    adder = design(body, "input [47:0] x, output reg [47:0] y")
+    (tmp_path / "top.v").write_text(adder.files()["top.v"])
+    yosys = tools.require("yosys")
+    script = "read_verilog top.v; synth -top top -flatten -lut 6; ltp -noff"
+    printed = yosys.run([yosys.path, "-p", script], tmp_path)
+    assert f"(length={measure(adder).levels})" in printed
