@@ -4,6 +4,7 @@ import ast
 import pkgutil
 import re
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache as memoise
@@ -21,10 +22,15 @@ _elaborating = threading.Lock()  # Amaranth is not made for threads
 
 @dataclass(frozen=True)
 class Design:
-    """`top` is the top module, with inputs `clk` and `rst`; `files()` maps file name to Verilog."""
+    """`top` is the top module, with inputs `clk` and `rst`; `files()` maps file name to Verilog.
+
+    `parts` are designs that it instantiates, and whose files it includes. Verilator compiles each
+    part once, where it would otherwise write code for each instance.
+    """
 
     top: str
     files: Callable[[], dict[str, str]]
+    parts: tuple["Design", ...] = ()
 
 
 def block(name: str, factory: str, *arguments: object) -> Design:
@@ -52,12 +58,22 @@ def block(name: str, factory: str, *arguments: object) -> Design:
 
 def ports(files: dict[str, str], top: str) -> dict[str, str]:
     """Each port of module `top`, which declares one a line, and "input" or "output"."""
+    ports_only = re.sub(r"^\s*function\b.*?endfunction", "", _body(files, top), flags=re.M | re.S)
+    declaration = r"^\s*(input|output)\s+(?:(?:wire|reg|signed)\s+|\[[^\]]*\]\s*)*(\w+)"
+    return {name: direction for direction, name in re.findall(declaration, ports_only, re.M)}
+
+
+def repeated_modules(files: dict[str, str], top: str) -> list[str]:
+    """The modules with a file of their own that `top` itself instantiates more than once."""
+    instances = Counter(re.findall(r"^\s*(\w+)\s+\w+\s*\(", _body(files, top), re.M))
+    return [module for module, count in instances.items() if count > 1 and f"{module}.v" in files]
+
+
+def _body(files: dict[str, str], top: str) -> str:
     body = re.search(rf"^module {top}\b.*?^endmodule", "\n".join(files.values()), re.M | re.S)
     if body is None:
         raise ToolError(f"the Verilog of {top} has no module of that name")
-    ports_only = re.sub(r"^\s*function\b.*?endfunction", "", body[0], flags=re.M | re.S)
-    declaration = r"^\s*(input|output)\s+(?:(?:wire|reg|signed)\s+|\[[^\]]*\]\s*)*(\w+)"
-    return {name: direction for direction, name in re.findall(declaration, ports_only, re.M)}
+    return body[0]
 
 
 @memoise

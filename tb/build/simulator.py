@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache as memoise
 from importlib import metadata
 from pathlib import Path
@@ -22,9 +22,7 @@ class _Backend(Protocol):
     FLAGS: list[str]  # all that changes a compiled model, other than its sources
     ENVIRONMENT: dict[str, str]
 
-    def compile_model(
-        self, tool: tools.Tool, top: str, files: dict[str, str], folder: Path
-    ) -> None: ...
+    def compile_model(self, tool: tools.Tool, design: Design, folder: Path) -> None: ...
 
     def command(self, tool: tools.Tool, folder: Path) -> list[str | Path]: ...
 
@@ -56,9 +54,10 @@ def build(design: Design, sim: str) -> Build:
     def make(folder: Path) -> None:
         print(f"Building {design.top} for {sim}", file=sys.stderr)
         cache.write_files(folder, files)
-        backend.compile_model(tool, design.top, files, folder)
+        backend.compile_model(tool, replace(design, files=lambda: files), folder)
 
     inputs = [files, tool.version, backend.FLAGS, metadata.version("cocotb")]
+    inputs += [part.top for part in design.parts]
     folder = cache.entry(settings.build_dir() / sim / design.top, inputs, make)
     return Build(sim, tool, design.top, ports(files, design.top), folder)
 

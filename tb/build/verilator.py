@@ -14,23 +14,25 @@ from pathlib import Path
 from cocotb_tools import config
 
 from msgengine.tb.build import cache, settings
-from msgengine.tb.build.design import ports
+from msgengine.tb.build.design import Design, ports
 from msgengine.tb.build.tools import Tool
 
 _VERILATE = [
-    *("--cc", "--vpi", "--prefix", "Vtop", "--timescale", "1ns/1ps", "--no-timing"),
+    *("--cc", "--timescale", "1ns/1ps", "--no-timing"),
     *("-Wno-fatal", "-Wno-lint", "-Wno-style"),
     *("--x-assign", "fast", "--x-initial", "fast"),
     *("--output-groups", "0"),  # the files are grouped below
     *("--output-split-cfuncs", "2000"),  # the optimiser's time grows faster than a function
 ]
+_AROUND_PARTS = ["--expand-limit", "2"]  # what is left only copies wide ports: keep that in loops
+_SHARE_CODE = ["-fno-dfg", "-fno-table"]
 _COMPILE = [
     *("-std=gnu++17", "-w", "-pipe", "-faligned-new", "-DVERILATOR=1", "-DVM_VPI=1"),
     "-DVL_VALUE_STRING_MAX_WORDS=256",  # lets cocotb read ports of up to 8,192 bits
 ]
 _OPTIMISE = {"FAST": "-O1", "SLOW": "-O0"}  # Verilator's names for per-cycle and start-up code
 _LINK = [
-    *("-pthread", "-ldl", "-rdynamic"),
+    *("-pthread", "-ldl", "-rdynamic", "-Wl,--strip-debug"),
     # conda-forge's C++ library is newer than the system's, which cocotb and numpy load.
     *("-static-libstdc++", "-static-libgcc", "-Wl,--exclude-libs,ALL"),
 ]
@@ -38,8 +40,17 @@ _RUNTIME = ["verilated", "verilated_vpi", "verilated_dpi", "verilated_threads"]
 _UNIT_BYTES = 300_000  # less C++ than this is not worth a compiler of its own
 _LOADER = Path(__file__).with_name("load_cocotb.cpp")
 _MODEL = "model"
+_WRAPPER = "wrapper.sv"
 
-FLAGS = [*_VERILATE, *_COMPILE, *_OPTIMISE.values(), *_LINK, _LOADER.read_text()]
+FLAGS = [
+    *_VERILATE,
+    *_SHARE_CODE,
+    *_AROUND_PARTS,
+    *_COMPILE,
+    *_OPTIMISE.values(),
+    *_LINK,
+    _LOADER.read_text(),
+]
 ENVIRONMENT = {
     "COCOTB_TRUST_INERTIAL_WRITES": "1",
     "MSGENGINE_VPI_LIBRARY": str(config.lib_name_path("vpi", "verilator")),
@@ -67,26 +78,23 @@ class _Compiler:
             list(pool.map(lambda job: self.tool.run([*common, *job], folder), jobs))
 
 
-def compile_model(tool: Tool, top: str, files: dict[str, str], folder: Path) -> None:
-    """Compile `files`, which are in `folder`, into a model there."""
-    # Only ports are visible to cocotb: making every signal so costs minutes of build time.
-    public = [f'public_flat_rw -module "{top}" -var "{port}"\n' for port in ports(files, top)]
-    cache.write_files(folder, {"ports.vlt": "".join(["`verilator_config\n", *public])})
+def compile_model(tool: Tool, design: Design, folder: Path) -> None:
+    """Compile the design's files, which are in `folder`, into a model there."""
+    top, files = design.top, design.files()
+    compiler = _Compiler.of(tool, folder)
+    runtime = _runtime(compiler, folder)
+    libraries = [_library(compiler, runtime, part) for part in design.parts]
+    in_parts = {name for part in design.parts for name in part.files()}
+    sources = [*sorted(files.keys() - in_parts), *(each / _WRAPPER for each in libraries)]
+
     cpp = folder / "cpp"
-    options = [*_VERILATE, "--top-module", top, "-Mdir", cpp.name]
-    tool.run([tool.path, *options, "ports.vlt", *sorted(files)], folder)
+    options = [*_VERILATE, *_configure(top, files, folder), "--top-module", top, "-Mdir", cpp.name]
+    tool.run([tool.path, *options, *sorted(files)], folder)
     shutil.copy(config.share_dir / "lib/verilator/verilator.cpp", cpp / "main.cpp")
     shutil.copy(_LOADER, cpp / "loader.cpp")
 
-    compiler = _Compiler.of(tool, folder)
-    runtime = _runtime(compiler, folder)
-    jobs: list[list[str | Path]] = [
-        [level, "-include", runtime / f"{speed}.h", "-c", unit]
-        for speed, level in _OPTIMISE.items()
-        for unit in _units(cpp, speed)
-    ]
-    compiler.run(jobs, cpp)
-    objects = [*sorted(cpp.glob("*.o")), *sorted(runtime.glob("*.o"))]
+    _compile(compiler, runtime, cpp, {"SLOW": ["main", "loader"]})
+    objects = [path for each in (cpp, *libraries, runtime) for path in sorted(each.glob("*.o"))]
     compiler.run([[*objects, *_LINK, "-o", folder / _MODEL]], cpp)
     shutil.rmtree(cpp)
 
@@ -94,6 +102,49 @@ def compile_model(tool: Tool, top: str, files: dict[str, str], folder: Path) -> 
 def command(tool: Tool, folder: Path) -> list[str | Path]:
     """The command that runs the model in `folder` under cocotb."""
     return [folder / _MODEL]
+
+
+def _library(compiler: _Compiler, runtime: Path, part: Design) -> Path:
+    """The folder with a part's objects, and the module that stands in for it and calls them."""
+    top, files, tool = part.top, part.files(), compiler.tool
+
+    def make(folder: Path) -> None:
+        cpp = folder / "cpp"
+        cpp.mkdir()
+        cache.write_files(cpp, files)
+        options = [*_VERILATE, "--lib-create", top, "--prefix", f"V{top}", "--top-module", top]
+        tool.run([tool.path, *options, "-Mdir", ".", *sorted(files)], cpp)
+        _compile(compiler, runtime, cpp, {"FAST": [top]})
+        (cpp / f"{top}.sv").rename(folder / _WRAPPER)
+        for path in cpp.glob("*.o"):
+            path.rename(folder / path.name)
+        shutil.rmtree(cpp)
+
+    shelf = settings.build_dir() / "verilator-parts" / top
+    return cache.entry(shelf, [files, tool.version, FLAGS], make)
+
+
+def _compile(compiler: _Compiler, runtime: Path, cpp: Path, extra: dict[str, list[str]]) -> None:
+    """Make objects of what Verilator wrote in `cpp`, and of `extra` files, given by speed."""
+    jobs: list[list[str | Path]] = [
+        [level, "-include", runtime / f"{speed}.h", "-c", unit]
+        for speed, level in _OPTIMISE.items()
+        for unit in _units(cpp, speed, extra.get(speed, []))
+    ]
+    compiler.run(jobs, cpp)
+
+
+def _configure(top: str, files: dict[str, str], folder: Path) -> list[str]:
+    """Write Verilator's control file, and return the options that go with it."""
+    # Only ports are visible to cocotb: making every signal so costs minutes of build time.
+    lines = [f'public_flat_rw -module "{top}" -var "{port}"' for port in ports(files, top)]
+    # Instances share their C++ only if each keeps its own ports and temporaries.
+    repeated = repeated_modules(files, top)
+    for module in repeated:
+        lines.append(f'no_inline -module "{module}"')
+        lines += [f'public_flat_rd -module "{module}" -var "{p}"' for p in ports(files, module)]
+    cache.write_files(folder, {"control.vlt": "\n".join(["`verilator_config", *lines, ""])})
+    return [*(_SHARE_CODE if repeated else []), "control.vlt"]
 
 
 def _runtime(compiler: _Compiler, scratch: Path) -> Path:
@@ -113,11 +164,11 @@ def _runtime(compiler: _Compiler, scratch: Path) -> Path:
     return cache.entry(settings.cache_dir() / "verilator-runtime", inputs, make)
 
 
-def _units(cpp: Path, speed: str) -> list[str]:
+def _units(cpp: Path, speed: str, extra: list[str]) -> list[str]:
     """Write translation units of about equal size that together hold the files of one speed."""
-    listing = (cpp / "Vtop_classes.mk").read_text().replace("\\\n", " ")
+    listing = next(cpp.glob("*_classes.mk")).read_text().replace("\\\n", " ")
     lists = re.findall(rf"^VM_(?:CLASSES|SUPPORT)_{speed} \+=(.*)", listing, re.M)
-    names = " ".join(lists).split() + (["main", "loader"] if speed == "SLOW" else [])
+    names = " ".join(lists).split() + extra
     sizes = {name: (cpp / f"{name}.cpp").stat().st_size for name in names}
     count = min(settings.cores(), 1 + sum(sizes.values()) // _UNIT_BYTES)
     groups: list[list[str]] = [[] for _ in range(count)]

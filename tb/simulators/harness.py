@@ -33,7 +33,7 @@ def make_harness(pool: Mapping[str, int]) -> Harness:
         f"{kind}{index}": pinouts[kind] for kind, count in pool.items() for index in range(count)
     }
     files[f"{TOP}.v"] = _top(instances)
-    return Harness(Design(TOP, lambda: files), pinouts)
+    return Harness(Design(TOP, lambda: files, tuple(DESIGNS[kind] for kind in pool)), pinouts)
 
 
 def _socket_inputs(pinout: Pinout) -> dict[str, int]:
