@@ -13,12 +13,12 @@ Pauses = Iterator[bool] | None
 class Feed:
     """Offers queued beats to an input channel, one a cycle."""
 
-    def __init__(self, channel: Channel, drive: Callable[[int], None], pauses: Pauses) -> None:
+    def __init__(self, channel: Channel, drive: Callable[[int], None]) -> None:
         self.mask = 1 << channel.bit
         self.queue: deque[int] = deque()
         self._offsets = channel.offsets
         self._drive = drive
-        self._pauses = pauses
+        self.pauses: Pauses = None
         self._offering = False
         drive(0)
 
@@ -31,7 +31,7 @@ class Feed:
     def step(self, ready: int) -> bool:
         """Return valid for the coming edge. The queue must not be empty."""
         if not self._offering:
-            if self._pauses and next(self._pauses):
+            if self.pauses and next(self.pauses):
                 return False
             self._drive(self.queue[0])
         self._offering = not ready
@@ -45,9 +45,7 @@ class Drain:
 
     on_beat: Callable[[Beat], None]
 
-    def __init__(
-        self, name: str, channel: Channel, read: Callable[[], str], pauses: Pauses
-    ) -> None:
+    def __init__(self, name: str, channel: Channel, read: Callable[[], str]) -> None:
         self.mask = 1 << channel.bit
         self._name = name
         self._fields = [
@@ -55,7 +53,7 @@ class Drain:
             for field, offset in channel.offsets.items()
         ]
         self._read = read
-        self._pauses = pauses
+        self.pauses: Pauses = None
         self._refused: str | None = None
 
     def step(self, valid: int) -> bool:
@@ -65,7 +63,7 @@ class Drain:
         bits = self._read()
         if self._refused is not None and bits != self._refused:
             raise ProtocolError(f"{self._name}: the payload changed before it was taken")
-        if self._pauses and next(self._pauses):
+        if self.pauses and next(self.pauses):
             self._refused = bits
             return False
         self._refused = None

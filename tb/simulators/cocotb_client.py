@@ -23,26 +23,13 @@ _EXIT_S = 10
 
 
 class CocotbSimulation(RemoteSimulation):
-    """Starts a simulator, which ends with `close`, with an error, or with this process.
-
-    See `Options` for the keyword arguments.
-    """
+    """Starts a simulator, which ends with `close`, with an error, or with this process."""
 
     _BATCH: ClassVar[dict[str, int]]
     """The harness holds a multiple of this many of each top, so that topologies share builds."""
     _MOST_JOB_BYTES: ClassVar[int]
 
-    def __init__(
-        self,
-        topology: Topology,
-        seed: int = 0,
-        *,
-        stall: float = 0,
-        sleep: bool = True,
-        events: bool = False,
-    ) -> None:
-        if not 0 <= stall < 1:
-            raise UsageError(f"stall is {stall}; it must be at least 0 and less than 1")
+    def __init__(self, topology: Topology, seed: int = 0) -> None:
         harness = make_harness(self._pool(topology))
         built = build(harness.design, self.name)
         super().__init__(topology, seed)
@@ -60,7 +47,7 @@ class CocotbSimulation(RemoteSimulation):
         self._release = weakref.finalize(
             self, _release, self._process, self._connection, self._folder
         )
-        self._connection.send(Start(topology, seed, Options(stall, sleep, events), harness.pinouts))
+        self._connection.send(Start(topology, seed, harness.pinouts))
         self.settle()
 
     @classmethod
@@ -88,6 +75,17 @@ class CocotbSimulation(RemoteSimulation):
                 f"{self.topology.ranks} ranks its limit is {most}; use a smaller size or the "
                 "`reference` simulator"
             )
+
+    def configure(self, *, stall: float = 0, sleep: bool = True, events: bool = False) -> None:
+        """Set all three, from now on.
+
+        `stall` is the share of its chances on which each channel holds back, at random from the
+        seed. Without `sleep`, every top gets every clock edge, which changes no result. `events`
+        collects the tops' events for `take_events`.
+        """
+        if not 0 <= stall < 1:
+            raise UsageError(f"stall is {stall}; it must be at least 0 and less than 1")
+        self._call(Call("configure", (Options(stall, sleep, events),)))
 
     def take_events(self) -> list[Event]:
         """The events since the last call, in time order. There are none without `events=True`."""

@@ -22,7 +22,7 @@ async def system(dut: Any) -> None:
     connection = Connection(int(os.environ[SOCKET_VARIABLE]))
     threading.Thread(target=_end_with_parent, args=(connection.fileno(),), daemon=True).start()
     start: Start = connection.recv()
-    simulation = System(dut, start.pinouts, start.topology, start.seed, start.options)
+    simulation = System(dut, start.pinouts, start.topology, start.seed)
     await simulation.power_on()
     # Ctrl-C reaches the whole process group, and is the parent's to handle. Icarus installs its
     # own handler when time starts, so this cannot come earlier.

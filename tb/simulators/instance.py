@@ -22,24 +22,20 @@ class Instance:
     already say which beats the next edge will move, and one visit a cycle is enough.
     """
 
-    def __init__(
-        self, name: str, port: Callable[[str], Any], pinout: Pinout, options: Options, seed: int
-    ) -> None:
+    def __init__(self, name: str, port: Callable[[str], Any], pinout: Pinout) -> None:
         self.name = name
         self.pinout = pinout
         self.due = 0
         self._port = port
-        self._always = 0 if options.sleep else _ENABLE
+        self._always = 0
         self._feeds: dict[str, Feed] = {}
         self._drains: dict[str, Drain] = {}
         for channel in pinout.channels:
             label, wires = f"{name} {channel.name}", port(channel.name)
-            rng = random.Random(f"{seed}/{label}")
-            stalls = pauses(rng, options.stall) if options.stall else None
             if channel.is_input:
-                self._feeds[channel.name] = Feed(channel, pins.writer(wires), stalls)
+                self._feeds[channel.name] = Feed(channel, pins.writer(wires))
             else:
-                self._drains[channel.name] = Drain(label, channel, pins.reader(wires), stalls)
+                self._drains[channel.name] = Drain(label, channel, pins.reader(wires))
         self._drain_of = {drain.mask: drain for drain in self._drains.values()}
         self._drain_mask = sum(self._drain_of)
         self._feeding: list[Feed] = []  # those with a beat
@@ -49,6 +45,14 @@ class Instance:
         self._drive_control = pins.writer(port("control"))
         self._read_status = pins.reader(port("status"))
         self._readers = {output: pins.reader(port(output)) for output in pinout.outputs}
+
+    def configure(self, options: Options, seed: int) -> None:
+        self._always = 0 if options.sleep else _ENABLE
+        self.due = 0
+        ends: dict[str, Feed | Drain] = {**self._feeds, **self._drains}
+        for channel, end in ends.items():
+            rng = random.Random(f"{seed}/{self.name}/{channel}")
+            end.pauses = pauses(rng, options.stall) if options.stall else None
 
     def reset(self, **straps: int) -> None:
         """Hold the top in reset until the first `step`."""

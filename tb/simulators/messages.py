@@ -10,12 +10,11 @@ from msgengine.tb.simulators.pinout import Pinout
 
 @dataclass(frozen=True)
 class Options:
+    """The arguments of `CocotbSimulation.configure`."""
+
     stall: float = 0
-    """The share of its chances on which each channel holds back at random, from the seed."""
     sleep: bool = True
-    """Whether to leave out the clock edges that a top does not need. No result depends on it."""
     events: bool = False
-    """Whether to collect the tops' events."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,6 @@ class Start:
 
     topology: Topology
     seed: int
-    options: Options
     pinouts: dict[str, Pinout]
 
 

@@ -46,12 +46,11 @@ class System(Simulation):
         pinouts: Mapping[str, Pinout],
         topology: Topology,
         seed: int,
-        options: Options,
     ) -> None:
         super().__init__(topology, seed)
         self._dut = dut
         self._pinouts = pinouts
-        self._options = options
+        self._options = Options()
         self._cycle = 0
         self._clock = Clock(dut.clk, _CYCLE_PS, "ps", impl="gpi")
         self._drive_now = pins.writer(dut.now)
@@ -74,7 +73,7 @@ class System(Simulation):
         def add(block: Target, kind: str, unit: int, units: int, **straps: int) -> None:
             port = partial(self._port, f"{kind}{rank * units + unit}")
             name = f"rank {rank} {kind} {unit}"
-            instance = Instance(name, port, self._pinouts[kind], self._options, self.seed)
+            instance = Instance(name, port, self._pinouts[kind])
             instance.reset(**straps)
             instances[block, unit] = instance
 
@@ -119,6 +118,11 @@ class System(Simulation):
 
     def traffic(self) -> Traffic:
         return Traffic(self._host.accesses_during_run, self._transport.payload_bytes)
+
+    def configure(self, options: Options) -> None:
+        self._options = options
+        for instance in self._instances:
+            instance.configure(options, self.seed)
 
     def take_events(self) -> list[Event]:
         events, self._events = self._events, []
