@@ -4,7 +4,6 @@ import ast
 import pkgutil
 import re
 import threading
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache as memoise
@@ -61,12 +60,6 @@ def ports(files: dict[str, str], top: str) -> dict[str, str]:
     ports_only = re.sub(r"^\s*function\b.*?endfunction", "", _body(files, top), flags=re.M | re.S)
     declaration = r"^\s*(input|output)\s+(?:(?:wire|reg|signed)\s+|\[[^\]]*\]\s*)*(\w+)"
     return {name: direction for direction, name in re.findall(declaration, ports_only, re.M)}
-
-
-def repeated_modules(files: dict[str, str], top: str) -> list[str]:
-    """The modules with a file of their own that `top` itself instantiates more than once."""
-    instances = Counter(re.findall(r"^\s*(\w+)\s+\w+\s*\(", _body(files, top), re.M))
-    return [module for module, count in instances.items() if count > 1 and f"{module}.v" in files]
 
 
 def _body(files: dict[str, str], top: str) -> str:

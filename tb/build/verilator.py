@@ -25,7 +25,6 @@ _VERILATE = [
     *("--output-split-cfuncs", "2000"),  # the optimiser's time grows faster than a function
 ]
 _AROUND_PARTS = ["--expand-limit", "2"]  # what is left only copies wide ports: keep that in loops
-_SHARE_CODE = ["-fno-dfg", "-fno-table"]
 _COMPILE = [
     *("-std=gnu++17", "-w", "-pipe", "-faligned-new", "-DVERILATOR=1", "-DVM_VPI=1"),
     "-DVL_VALUE_STRING_MAX_WORDS=256",  # lets cocotb read ports of up to 8,192 bits
@@ -44,7 +43,6 @@ _WRAPPER = "wrapper.sv"
 
 FLAGS = [
     *_VERILATE,
-    *_SHARE_CODE,
     *_AROUND_PARTS,
     *_COMPILE,
     *_OPTIMISE.values(),
@@ -87,9 +85,13 @@ def compile_model(tool: Tool, design: Design, folder: Path) -> None:
     in_parts = {name for part in design.parts for name in part.files()}
     sources = [*sorted(files.keys() - in_parts), *(each / _WRAPPER for each in libraries)]
 
+    # Only ports are visible to cocotb: making every signal so costs minutes of build time.
+    public = [f'public_flat_rw -module "{top}" -var "{port}"\n' for port in ports(files, top)]
+    cache.write_files(folder, {"ports.vlt": "".join(["`verilator_config\n", *public])})
     cpp = folder / "cpp"
-    options = [*_VERILATE, *_configure(top, files, folder), "--top-module", top, "-Mdir", cpp.name]
-    tool.run([tool.path, *options, *sorted(files)], folder)
+    options = [*_VERILATE, "--vpi", "--prefix", "Vtop", "--top-module", top, "-Mdir", cpp.name]
+    options += _AROUND_PARTS if libraries else []
+    tool.run([tool.path, *options, "ports.vlt", *sources], folder)
     shutil.copy(config.share_dir / "lib/verilator/verilator.cpp", cpp / "main.cpp")
     shutil.copy(_LOADER, cpp / "loader.cpp")
 
@@ -132,19 +134,6 @@ def _compile(compiler: _Compiler, runtime: Path, cpp: Path, extra: dict[str, lis
         for unit in _units(cpp, speed, extra.get(speed, []))
     ]
     compiler.run(jobs, cpp)
-
-
-def _configure(top: str, files: dict[str, str], folder: Path) -> list[str]:
-    """Write Verilator's control file, and return the options that go with it."""
-    # Only ports are visible to cocotb: making every signal so costs minutes of build time.
-    lines = [f'public_flat_rw -module "{top}" -var "{port}"' for port in ports(files, top)]
-    # Instances share their C++ only if each keeps its own ports and temporaries.
-    repeated = repeated_modules(files, top)
-    for module in repeated:
-        lines.append(f'no_inline -module "{module}"')
-        lines += [f'public_flat_rd -module "{module}" -var "{p}"' for p in ports(files, module)]
-    cache.write_files(folder, {"control.vlt": "\n".join(["`verilator_config", *lines, ""])})
-    return [*(_SHARE_CODE if repeated else []), "control.vlt"]
 
 
 def _runtime(compiler: _Compiler, scratch: Path) -> Path:

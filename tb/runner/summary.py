@@ -1,6 +1,5 @@
 """What the runner prints."""
 
-import os
 import textwrap
 from collections import Counter
 from pathlib import Path
@@ -40,7 +39,7 @@ def print_summary(results: list[Result], seeds: range, wall_s: float, junit: Pat
             tail = "\n".join(result.details.rstrip().splitlines()[-_DETAIL_LINES:])
             _console.print(textwrap.indent(textwrap.dedent(tail), "  | "))
         if result.log:
-            _console.print(f"  log:    {os.path.relpath(result.log)}")
+            _console.print(f"  log:    {_short(result.log)}")
         _console.print(f"  repeat: {result.repeat}")
 
     count = Counter(result.verdict for result in results)
@@ -50,6 +49,10 @@ def print_summary(results: list[Result], seeds: range, wall_s: float, junit: Pat
     _console.print(
         f"\n{count[Verdict.PASS]} passed, {bad} failed, {count[Verdict.SKIP]} skipped"
         f"{f', {shrunk} shrunk for Icarus' if shrunk else ''}"
-        f" in {wall_s:.0f} s with {seed}; results in {os.path.relpath(junit)}",
+        f" in {wall_s:.0f} s with {seed}; results in {_short(junit)}",
         style="bold red" if bad else "bold green",
     )
+
+
+def _short(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
