@@ -15,13 +15,14 @@ from msgengine.hw.abi.wqe import DataType, Operator
 from msgengine.sw.algorithms import find_algorithm
 from msgengine.sw.checks import whole_number
 from msgengine.sw.compiler import Program, compile_schedule
+from msgengine.sw.device import Simulation
 from msgengine.sw.driver import Buffer, DeviceError, Driver, Stream
 from msgengine.sw.driver.driver import STREAM_CONTEXTS
 from msgengine.sw.elements import NUMPY_TYPES, Array, TypeLike, element_type, operator
 from msgengine.sw.errors import UsageError
 from msgengine.sw.schedule import Collective, Space
 from msgengine.sw.schedule.collective import find_collective
-from msgengine.sw.simulators import DEFAULT_SIMULATOR, find_simulator
+from msgengine.sw.simulators import DEFAULT_SIMULATOR, start_simulation
 from msgengine.sw.topology import Topology
 
 
@@ -43,17 +44,27 @@ class Result:
 
 
 class Cluster:
-    """`ranks` chips on one simulator. Close it, or use it in a `with` statement."""
+    """`ranks` chips on one simulator. Close it, or use it in a `with` statement.
+
+    `sim` is a simulator's name, or a `Simulation` to take over, with its own engines and seed.
+    """
 
     def __init__(
-        self, ranks: int, sim: str = DEFAULT_SIMULATOR, *, engines: int | None = None, seed: int = 0
+        self,
+        ranks: int,
+        sim: str | Simulation = DEFAULT_SIMULATOR,
+        *,
+        engines: int | None = None,
+        seed: int = 0,
     ) -> None:
-        simulator = find_simulator(sim)
-        topology = simulator.default_topology(whole_number("ranks", ranks, least=1))
-        self.topology = topology if engines is None else replace(topology, engines=engines)
-        self.ranks = self.topology.ranks
-        self.sim = simulator.name
-        self.driver = Driver(simulator(self.topology, whole_number("seed", seed)))
+        if not isinstance(sim, Simulation):
+            sim = start_simulation(sim, ranks, engines, seed)
+        elif sim.topology.ranks != ranks or engines is not None or seed:
+            raise UsageError(f"this Simulation sets the engines, seed and {len(sim.devices)} ranks")
+        self.topology = sim.topology
+        self.ranks = sim.topology.ranks
+        self.sim = sim.name
+        self.driver = Driver(sim)
 
     def __enter__(self) -> Self:
         return self
@@ -146,7 +157,9 @@ class Cluster:
         return buffers
 
 
-def matching_arrays(arrays: Iterable[ArrayLike], ranks: int) -> list[Array]:
+def matching_arrays(
+    arrays: Iterable[ArrayLike], ranks: int, files: Sequence[str] = ()
+) -> list[Array]:
     """One array a rank, all of one shape and of one type that the engine has."""
     try:
         listed = [np.asarray(array) for array in arrays]
@@ -155,9 +168,10 @@ def matching_arrays(arrays: Iterable[ArrayLike], ranks: int) -> list[Array]:
     if len(listed) != ranks:
         raise UsageError(f"expected {ranks} arrays, one a rank, but got {len(listed)}")
     kinds = [f"{array.dtype.name} of shape {array.shape}" for array in listed]
-    for rank, kind in enumerate(kinds):
+    names = [f"rank {rank} ({files[rank]})" if files else f"rank {rank}" for rank in range(ranks)]
+    for name, kind in zip(names, kinds, strict=True):
         if kind != kinds[0]:
-            raise UsageError(f"ranks disagree: rank 0 has {kinds[0]}, but rank {rank} has {kind}")
+            raise UsageError(f"ranks disagree: {names[0]} has {kinds[0]}, but {name} has {kind}")
     dtype = NUMPY_TYPES[element_type(listed[0].dtype)]
     return [array.astype(dtype, copy=False) for array in listed]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from typing import Any
 
 from msgengine.hw.abi.format import LINE_BYTES
 from msgengine.hw.abi.packet import DESCRIPTOR, MAX_WATCHDOG_LOG2
@@ -138,7 +139,7 @@ class Stream:
         return whole_number("rank", rank, most=len(self._chips) - 1)
 
     def _encode(self, rank: int, subgraphs: Wqes | Sequence[Wqes]) -> list[bytes]:
-        listed = subgraphs if isinstance(subgraphs, list | tuple) else [subgraphs]
+        listed: Sequence[Any] = subgraphs if isinstance(subgraphs, list | tuple) else [subgraphs]
         if not all(isinstance(each, Subgraph | bytes | bytearray) for each in listed):
             raise UsageError(f"rank {rank}: a subgraph must be a Subgraph or bytes")
         if len(listed) > (room := len(self._queue.placements)):

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import msgengine
-from msgengine.tb.cli import rtl, tools
+from msgengine.tb.cli import rtl, run, tools
 from msgengine.tb.cli.program import run_program
 
 app = typer.Typer(
@@ -13,6 +13,7 @@ app = typer.Typer(
     no_args_is_help=True,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command(cls=run.Command)(run.run)
 app.command()(rtl.rtl)
 app.command()(tools.tools)
 

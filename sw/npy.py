@@ -1,0 +1,106 @@
+"""Reading and writing `.npy` files."""
+
+import math
+import os
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.lib import format as npy_format
+
+from msgengine.hw.abi.wqe import DataType
+from msgengine.sw.elements import NUMPY_TYPES, Array, element_type
+from msgengine.sw.errors import UsageError
+
+_BFLOAT16_CARRIERS = ("void16", "uint16", "int16")
+"""The format cannot name bfloat16, so people save its bits as one of these."""
+
+
+def read_array(path: Path, dtype: DataType | None = None) -> Array:
+    """A file's array, of a type that the engine has. Values are never converted.
+
+    `dtype` says what raw bits are; any other file must agree with it.
+    """
+    try:
+        stored = _map(path)
+        return _interpret(stored, dtype)
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}") from None
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None
+
+
+def _map(path: Path) -> Array:
+    """Mapped, not read, so that a job can be refused for its size before it fills memory."""
+    if path.exists() and not path.is_file():
+        raise UsageError("not a file; give one .npy file a rank")
+    with path.open("rb") as file:
+        shape, fortran_order, dtype = _read_header(file)
+        if dtype.hasobject:
+            raise UsageError("it holds pickled objects, which are not read; save a numeric array")
+        wanted, found = math.prod(shape) * dtype.itemsize, path.stat().st_size - file.tell()
+        if wanted != found:
+            fault = "it is truncated" if found < wanted else "something follows the array"
+            raise UsageError(f"{fault}: shape {shape} needs {wanted} bytes, and there are {found}")
+        try:
+            order: Any = "F" if fortran_order else "C"
+            data = np.memmap(file, np.uint8, "r", file.tell()) if found else b""
+            return np.ndarray(shape, dtype, data, order=order)
+        except (ValueError, TypeError):
+            raise UsageError(f"its header is damaged: no array has shape {shape}") from None
+
+
+def _read_header(file: BinaryIO) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    start = file.read(len(npy_format.MAGIC_PREFIX))
+    if start != npy_format.MAGIC_PREFIX:
+        kind = "a zip archive, such as .npz or .pt" if start[:2] == b"PK" else "not a .npy file"
+        raise UsageError(f"it is {kind if start else 'empty'}; save each rank with numpy.save")
+    file.seek(0)
+    try:
+        if npy_format.read_magic(file) == (1, 0):
+            return npy_format.read_array_header_1_0(file)
+        return npy_format.read_array_header_2_0(file)
+    except Exception:  # numpy lets the errors of Python's tokenizer and parser through
+        raise UsageError("its header is damaged or truncated") from None
+
+
+def _interpret(stored: Array, dtype: DataType | None) -> Array:
+    if stored.dtype.name in _BFLOAT16_CARRIERS and not stored.dtype.names:
+        if dtype is not DataType.BFLOAT16:
+            raise UsageError(
+                f"the engine has no {stored.dtype.name}; if these are the bits of bfloat16 values, "
+                "add --dtype bfloat16"
+            )
+        native = stored.astype(stored.dtype.newbyteorder("="), copy=False)
+        return native.view(NUMPY_TYPES[dtype])
+    found = element_type(stored.dtype)
+    if dtype not in (None, found):
+        raise UsageError(f"it holds {stored.dtype.name}, and --dtype does not convert values")
+    return stored
+
+
+def check_output_folder(folder: Path) -> None:
+    """Refuse before a long run what `write_arrays` would refuse after it."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    if not nearest.is_dir():
+        raise UsageError(f"cannot write to {folder}: {nearest} is not a folder")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise UsageError(f"cannot write to {folder}: permission denied")
+
+
+def write_arrays(folder: Path, arrays: Sequence[Array]) -> None:
+    """Write `rank0.npy`, `rank1.npy`, ... None appears until all are whole."""
+    names = [f"rank{rank}.npy" for rank in range(len(arrays))]
+    if in_the_way := [name for name in names if (folder / name).is_dir()]:
+        raise UsageError(f"cannot write to {folder}: {in_the_way[0]} is a folder")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder, prefix=".") as draft:
+            for name, array in zip(names, arrays, strict=True):
+                np.save(Path(draft, name), array)
+            for name in names:
+                Path(draft, name).replace(folder / name)
+    except OSError as error:
+        raise UsageError(f"cannot write to {folder}: {error.strerror or error}") from None

@@ -1,0 +1,87 @@
+"""`msgengine run`."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+from typer.core import TyperCommand
+
+from msgengine.sw.errors import RunError
+from msgengine.sw.simulators import DEFAULT_SIMULATOR
+
+
+class Command(TyperCommand):
+    """Lets `--input` take every file that follows it, which the parser cannot do by itself."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        spelled_out: list[str] = []
+        in_files = False
+        for word in args:
+            if word.startswith("-"):
+                in_files = word.partition("=")[0] == "--input"
+            elif in_files and spelled_out[-1] != "--input":
+                spelled_out.append("--input")
+            spelled_out.append(word)
+        return super().parse_args(ctx, spelled_out)
+
+
+def run(
+    collective: Annotated[str, Argument(metavar="COLLECTIVE", help="all_reduce.")],
+    ranks: Annotated[
+        int | None, Option(metavar="N", help="Chips.", show_default="4, or one a file")
+    ] = None,
+    size: Annotated[
+        str | None, Option(metavar="BYTES", help="Of random data a rank.", show_default="64K")
+    ] = None,
+    inputs: Annotated[
+        list[Path] | None, Option("--input", metavar="FILE...", help="One .npy file a rank.")
+    ] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="DIR", help="Write rank0.npy, ... here.")
+    ] = None,
+    dtype: Annotated[
+        str | None,
+        Option(
+            metavar="TYPE",
+            help="float32, bfloat16, float16 or int32.",
+            show_default="float32, or the files'",
+        ),
+    ] = None,
+    op: Annotated[str, Option(metavar="NAME", help="The operator: sum.")] = "sum",
+    in_place: Annotated[bool, Option("--in-place", help="Use one buffer a rank.")] = False,
+    algorithm: Annotated[str, Option(metavar="NAME", help="auto or ring.")] = "auto",
+    engines: Annotated[
+        int | None, Option(metavar="N", help="Engines a rank.", show_default="the simulator's")
+    ] = None,
+    sim: Annotated[
+        str, Option(metavar="NAME", help="verilator or icarus for RTL; reference for none.")
+    ] = DEFAULT_SIMULATOR,
+    seed: Annotated[
+        int, Option(metavar="N", help="For the random data, and the reference's order.")
+    ] = 0,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Run a collective, and check it bit for bit against numpy."""
+    from msgengine.sw import run as runner
+
+    report = runner.run(
+        runner.Request(
+            collective=collective,
+            ranks=ranks,
+            size=size,
+            inputs=inputs or [],
+            output=output,
+            dtype=dtype,
+            op=op,
+            in_place=in_place,
+            algorithm=algorithm,
+            engines=engines,
+            sim=sim,
+            seed=seed,
+        )
+    )
+    typer.echo(json.dumps(report.as_json(), indent=2) if as_json else report)
+    if report.first_wrong:
+        raise RunError(report.first_wrong)
