@@ -7,6 +7,7 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from msgengine.hw.nmc.floats import BINARY32, WORD_BITS
+from msgengine.hw.nmc.pipeline import wire
 
 _EXPONENT = BINARY32.exponent_bits
 _SIGNIFICAND = BINARY32.fraction_bits + 1
@@ -85,13 +86,13 @@ class Adder(wiring.Component):
 
 def _order(m: Module, a: Value, b: Value) -> _Ordered:
     """Put the larger magnitude first, so that a difference is never negative."""
-    swap = _name(m, "swap", a[:-1] < b[:-1])
-    larger = data.View(BINARY32.layout, _name(m, "larger", Mux(swap, b, a)))
-    smaller = data.View(BINARY32.layout, _name(m, "smaller", Mux(swap, a, b)))
+    swap = wire(m, "swap", a[:-1] < b[:-1])
+    larger = data.View(BINARY32.layout, wire(m, "larger", Mux(swap, b, a)))
+    smaller = data.View(BINARY32.layout, wire(m, "smaller", Mux(swap, a, b)))
     larger_exponent, larger_significand = _unpack(m, "larger", larger)
     smaller_exponent, smaller_significand = _unpack(m, "smaller", smaller)
-    subtract = _name(m, "subtract", a[-1] ^ b[-1])
-    gap = _name(m, "gap", (larger_exponent - smaller_exponent)[:_EXPONENT])
+    subtract = wire(m, "subtract", a[-1] ^ b[-1])
+    gap = wire(m, "gap", (larger_exponent - smaller_exponent)[:_EXPONENT])
     return _Ordered(
         sign=larger.sign,
         subtract=subtract,
@@ -106,15 +107,15 @@ def _order(m: Module, a: Value, b: Value) -> _Ordered:
 
 def _unpack(m: Module, name: str, number: data.View) -> tuple[Value, Value]:
     """Exponent and significand. A subnormal has the exponent of the smallest normal."""
-    normal = _name(m, f"{name}_normal", number.exponent.any())
-    return _name(m, f"{name}_exponent", number.exponent | ~normal), Cat(number.fraction, normal)
+    normal = wire(m, f"{name}_normal", number.exponent.any())
+    return wire(m, f"{name}_exponent", number.exponent | ~normal), Cat(number.fraction, normal)
 
 
 def _add(m: Module, x: _Ordered) -> _Added:
     # Bits that fall off the end belong to an operand too small to change the rounded sum.
     padded = Cat(Const(0, _SIGNIFICAND + _EXTRA - 1), x.smaller)
-    shifted = _name(m, "shifted", padded >> x.distance)
-    aligned = _name(m, "aligned", Cat(shifted[:_SIGNIFICAND].any(), shifted[_SIGNIFICAND:], 0))
+    shifted = wire(m, "shifted", padded >> x.distance)
+    aligned = wire(m, "aligned", Cat(shifted[:_SIGNIFICAND].any(), shifted[_SIGNIFICAND:], 0))
     addend = Mux(x.subtract, ~aligned, aligned)
     total = (Cat(Const(0, _EXTRA), x.larger) + addend + x.subtract)[:_TOTAL]
     return _Added(x.sign, x.subtract, x.nan, x.exponent, total)
@@ -123,8 +124,8 @@ def _add(m: Module, x: _Ordered) -> _Added:
 def _normalise(m: Module, x: _Added) -> _Normalised:
     """Shift the leading one into the carry's place, or as far as the exponent allows."""
     subnormal_stop = Const(1 << _TOTAL - 1) >> x.exponent
-    shift = _name(m, "shift", _leading_zeros(m, x.total | subnormal_stop))
-    normal = _name(m, "normal", (x.total << shift)[:_TOTAL])
+    shift = wire(m, "shift", _leading_zeros(m, x.total | subnormal_stop))
+    normal = wire(m, "normal", (x.total << shift)[:_TOTAL])
     rest, half, fraction = normal[:_EXTRA], normal[_EXTRA], normal[_EXTRA + 1 : -1]
     exponent = Mux(normal[-1], (x.exponent + 1 - shift)[:_EXPONENT], 0)
     overflow = x.exponent[1:].all() & x.total[-1]
@@ -139,18 +140,12 @@ def _normalise(m: Module, x: _Added) -> _Normalised:
 
 def _leading_zeros(m: Module, value: Value) -> Value:
     """By halving: each step keeps the half that holds the leading one."""
-    window = _name(m, "search", Cat(Const(0, (1 << _SHIFT) - len(value)), value))
+    window = wire(m, "search", Cat(Const(0, (1 << _SHIFT) - len(value)), value))
     count: list[Value] = []
-    while half := len(window) // 2:
-        count.insert(0, _name(m, f"skip_{half}", window[half:] == 0))
-        window = _name(m, f"search_{half}", Mux(count[0], window[:half], window[half:]))
-    return Cat(count)
-
-
-def _name(m: Module, name: str, value: Value) -> Signal:
-    signal = Signal(len(value), name=name)
-    m.d.comb += signal.eq(value)
-    return signal
+    while (half := len(window) // 2) > 1:
+        count.insert(0, wire(m, f"skip_{half}", window[half:] == 0))
+        window = wire(m, f"search_{half}", Mux(count[0], window[:half], window[half:]))
+    return Cat(~window[1], *count)
 
 
 def _register(m: Module, stage: str, values: NamedTuple) -> list[Signal]:

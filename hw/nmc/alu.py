@@ -1,6 +1,7 @@
 """The lanes that turn two aligned beats into one result beat."""
 
 from functools import partial
+from typing import Any
 
 from amaranth import Cat, Const, DomainRenamer, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
@@ -12,7 +13,7 @@ from msgengine.hw.lib.cells import Library, Shared, gated_domain
 from msgengine.hw.nmc.floats import FLOAT_FORMATS, WORD_BITS
 from msgengine.hw.nmc.job import OPERATION
 from msgengine.hw.nmc.lane import LANE, FloatLane
-from msgengine.hw.nmc.pipeline import delay, occupancy
+from msgengine.hw.nmc.pipeline import delay, occupancy, wire
 
 _HALF_BITS = WORD_BITS // 2
 
@@ -57,23 +58,23 @@ class Alu(wiring.Component):
         if floats:
             is_float = self._bank(m, platform, "upper", self._is_one_of(floats))
             upper = self._floats(m, "upper", floats, WORD_BITS)
-            sums = Cat(upper)
+            sums: Value = Cat(upper)
             if halves:
                 is_half = self._bank(m, platform, "lower", self._is_one_of(halves))
                 lower = self._floats(m, "lower", halves, _HALF_BITS)
                 pairs = zip(lower, upper, strict=True)
-                sums = Mux(is_half, Cat(sum[_HALF_BITS:] for pair in pairs for sum in pair), sums)
+                sums = Mux(is_half, Cat(word[_HALF_BITS:] for pair in pairs for word in pair), sums)
             result = Mux(is_float, sums, result)
         m.d.comb += self.result.eq(result)
         return m
 
     def _is_one_of(self, types: tuple[DataType, ...]) -> Value:
-        return ~self.operation.copy & self.operation.dtype.matches(*types)
+        matches: Value = self.operation.dtype.matches(*types)
+        return matches & ~Value.cast(self.operation.copy)
 
     def _bank(self, m: Module, platform: Library, name: str, chosen: Value) -> Value:
         """Add a bank's clock domain. Returns whether the beat now leaving is the bank's."""
-        entering = Signal(name=f"{name}_entering")
-        m.d.comb += entering.eq(self.start & chosen)
+        entering = wire(m, f"{name}_entering", self.start & chosen)
         occupied = occupancy(m, entering, self.LATENCY, f"{name}_occupied")
         gated_domain(m, platform, name, entering | occupied[:-1].any())
         return occupied[-1]
@@ -91,7 +92,7 @@ class Alu(wiring.Component):
         sums = []
         padding = Const(0, WORD_BITS - bits)
         for index, (a, b) in enumerate(zip(_words(self.a), _words(self.b), strict=True)):
-            lane = Shared(f"{bank}_lane", LANE, partial(FloatLane, types))
+            lane: Any = Shared(f"{bank}_lane", LANE, partial(FloatLane, types))
             m.submodules[f"{bank}_{index}"] = DomainRenamer(bank)(lane)
             m.d.comb += [
                 lane.dtype.eq(self.operation.dtype),

@@ -8,10 +8,11 @@ since 24 bits are at least 2p + 2 for a format of precision p.
 
 from dataclasses import dataclass
 
-from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Value
 from amaranth.lib import data
 
 from msgengine.hw.abi.wqe import DataType
+from msgengine.hw.nmc.pipeline import wire
 
 WORD_BITS = 32
 
@@ -53,11 +54,12 @@ FLOAT_FORMATS = {
 def widen(format: FloatFormat, word: Value) -> Value:
     """The float in the top bits of `word`, as the adder takes it."""
     number = data.View(format.layout, word[-format.bits :])
-    exponent = number.exponent
+    exponent: Value = number.exponent
     if format.exponent_bits < BINARY32.exponent_bits:
         exponent = Mux(exponent.all(), (1 << BINARY32.exponent_bits) - 1, exponent)
     padding = Const(0, BINARY32.fraction_bits - format.fraction_bits)
-    return Cat(padding, number.fraction, exponent, number.sign)
+    fraction: Value = number.fraction
+    return Cat(padding, fraction, exponent, word[-1])
 
 
 def narrow(m: Module, format: FloatFormat, magnitude: Value, name: str) -> Value:
@@ -66,8 +68,7 @@ def narrow(m: Module, format: FloatFormat, magnitude: Value, name: str) -> Value
     if not dropped:
         return magnitude
     kept, half, rest = magnitude[dropped:], magnitude[dropped - 1], magnitude[: dropped - 1]
-    rounded = Signal(format.bits - 1, name=name)
-    m.d.comb += rounded.eq(kept[: len(rounded)] + (half & (kept[0] | rest.any())))
+    rounded = wire(m, name, (kept + (half & (kept[0] | rest.any())))[: format.bits - 1])
     if len(kept) == len(rounded):
         return rounded
     return Mux(kept >= format.infinity, Const(format.infinity, len(rounded)), rounded)

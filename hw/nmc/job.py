@@ -1,5 +1,8 @@
 """What the NMC's parts say to each other. A *line* is the address of a whole beat."""
 
+from typing import Protocol
+
+from amaranth import Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
@@ -65,8 +68,25 @@ def step_layout(config: Config) -> data.StructLayout:
     )
 
 
+def receipt_layout(config: Config) -> data.StructLayout:
+    """One write burst that awaits its response, or an empty command, which awaits nothing."""
+    return data.StructLayout({"tag": tag_bits(config), "empty": 1, "last": 1, "failed": 1})
+
+
+class Feed(Protocol):
+    """The control of one aligner. `failed` belongs to the beat on offer, which `take` consumes."""
+
+    available: Signal
+    failed: Signal
+    take: Signal
+    shift: Signal
+
+    @property
+    def signature(self) -> wiring.Signature: ...
+
+
 def feed_signature(config: Config) -> wiring.Signature:
-    """The control of one operand's aligner, as the stepper sees it."""
+    """A `Feed`, as the stepper sees it."""
     return wiring.Signature(
         {"available": In(1), "failed": In(1), "take": Out(1), "shift": Out(offset_bits(config))}
     )

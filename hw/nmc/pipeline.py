@@ -1,6 +1,19 @@
-"""Delay lines, for what travels beside a pipeline that never stalls."""
+"""Named wires, registers with no reset, and delay lines."""
 
 from amaranth import Module, Signal, Value
+from amaranth.lib import data
+
+
+def wire(m: Module, name: str, value: Value) -> Signal:
+    """`value`, built once and shown in waves as `name`."""
+    signal = Signal(len(value), name=name)
+    m.d.comb += signal.eq(value)
+    return signal
+
+
+def record(layout: data.Layout, name: str) -> data.View:
+    """A register with no reset, for fields that a valid bit guards."""
+    return data.View(layout, Signal(layout, name=name, reset_less=True))
 
 
 def delay(m: Module, value: Value, edges: int, name: str, domain: str = "sync") -> Value:

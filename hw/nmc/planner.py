@@ -9,6 +9,7 @@ from msgengine.hw.config import Config
 from msgengine.hw.lib.queues import fire
 from msgengine.hw.nmc.command import command_layout
 from msgengine.hw.nmc.job import job_layout, offset_bits, span_layout
+from msgengine.hw.nmc.pipeline import record, wire
 
 
 class Planner(wiring.Component):
@@ -36,16 +37,12 @@ class Planner(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        command, job, offset = self.command.payload, self.job.payload, self._offset
-        outputs = self.span_a, self.span_b, self.job
-        empty = Signal()
-        m.d.comb += [
-            empty.eq(command.length == 0),
-            self.command.ready.eq(Cat(port.ready | ~port.valid for port in outputs).all()),
-        ]
-        for port in outputs:
-            with m.If(port.ready):
-                m.d.sync += port.valid.eq(0)
+        command, offset = self.command.payload, self._offset
+        outputs = {"span_a": self.span_a, "span_b": self.span_b, "job": self.job}
+        span_a, span_b, job = (_hold(m, port, name) for name, port in outputs.items())
+        empty = wire(m, "empty", command.length == 0)
+        free = Cat(port.ready | ~port.valid for port in outputs.values())
+        m.d.comb += self.command.ready.eq(free.all())
 
         dst_end, a_end, b_end = (self._end(m, field) for field in ("dst", "src_a", "src_b"))
         with m.If(fire(self.command)):
@@ -61,11 +58,11 @@ class Planner(wiring.Component):
                 job.last_byte.eq(dst_end[:offset]),
             ]
             self._span(m, job.lines, command.dst, dst_end)
-            for port, source, start, end in (
-                (self.span_a, job.a, command.src_a, a_end),
-                (self.span_b, job.b, command.src_b, b_end),
+            for span, source, start, end in (
+                (span_a, job.a, command.src_a, a_end),
+                (span_b, job.b, command.src_b, b_end),
             ):
-                self._span(m, port.payload, start, end)
+                self._span(m, span, start, end)
                 m.d.sync += [
                     source.shift.eq(start[:offset] + ~command.dst[:offset]),
                     source.prime.eq(start[:offset] > command.dst[:offset]),
@@ -75,9 +72,17 @@ class Planner(wiring.Component):
 
     def _end(self, m: Module, field: str) -> Signal:
         """The address of the last byte."""
-        end = Signal(ADDRESS_BITS, name=f"{field}_end")
-        m.d.comb += end.eq(self.command.payload[field] + self.command.payload.length - 1)
-        return end
+        command = self.command.payload
+        return wire(m, f"{field}_end", (command[field] + command.length - 1)[:ADDRESS_BITS])
 
     def _span(self, m: Module, span: data.View, start: Value, end: Value) -> None:
         m.d.sync += [span.first.eq(start[self._offset :]), span.last.eq(end[self._offset :])]
+
+
+def _hold(m: Module, port: stream.Interface, name: str) -> data.View:
+    """The register behind an output, whose offer ends when it is taken."""
+    held = record(port.payload.shape(), name)
+    m.d.comb += port.payload.eq(held)
+    with m.If(port.ready):
+        m.d.sync += port.valid.eq(0)
+    return held

@@ -3,20 +3,15 @@
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
 from msgengine.hw.config import Config
-from msgengine.hw.lib.axi import PAGE_BYTES, AxiSignature, full_width_bursts, is_error
+from msgengine.hw.lib.axi import AxiPort, AxiSignature, is_error
 from msgengine.hw.lib.cells import Library, gated_domain
 from msgengine.hw.lib.queues import SramQueue, fire
-from msgengine.hw.nmc.job import feed_signature, offset_bits, span_layout
-
-_AXI_BURST_BEATS = 256
-
-
-def read_burst_beats(config: Config) -> int:
-    """The longest read burst: a page, if two of them fit the buffer. A power of two."""
-    most = min(PAGE_BYTES // config.nmc_bytes, _AXI_BURST_BEATS, config.nmc_buffer_beats // 2)
-    return 1 << most.bit_length() - 1
+from msgengine.hw.nmc.bursts import burst_layout, drive_address, read_burst_beats
+from msgengine.hw.nmc.job import Feed, feed_signature, span_layout
+from msgengine.hw.nmc.pipeline import record, wire
 
 
 class Reader(wiring.Component):
@@ -26,13 +21,14 @@ class Reader(wiring.Component):
     reaches `ar` in 2 cycles, and a beat gets from `r` to `feed` in 2.
 
     `aligned` is one beat out of the last two: the one last taken, then the one on offer. It starts
-    `feed.shift + 1` bytes in, so the largest shift gives exactly the beat on offer.
+    `feed.shift + 1` bytes in, so the largest shift gives exactly the beat on offer. `active` is
+    high in a cycle with a transfer.
     """
 
     span: stream.Interface
-    feed: wiring.PureInterface
+    feed: Feed
     aligned: Signal
-    bus: wiring.PureInterface
+    bus: AxiPort
     active: Signal
 
     def __init__(self, config: Config) -> None:
@@ -58,26 +54,23 @@ class Reader(wiring.Component):
         """Cut spans into bursts, at multiples of the longest burst."""
         config, ar = self._config, self.bus.ar
         longest = read_burst_beats(config)
-        low = longest.bit_length() - 1
-        rest = Signal(span_layout(config), reset_less=True)
+        low = exact_log2(longest)
+        rest = record(span_layout(config), "rest")
+        pending = Signal()
         room = Signal(range(config.nmc_buffer_beats + 1), init=config.nmc_buffer_beats)
-        pending, asking, final = Signal(), Signal(), Signal()
-        more_beats = Signal(low)
-        m.d.comb += [
-            final.eq(rest.first[low:] == rest.last[low:]),
-            more_beats.eq(Mux(final, rest.last[:low], longest - 1) - rest.first[:low]),
-            asking.eq(pending & (room >= longest) & (ar.ready | ~ar.valid)),
-            self.span.ready.eq(~pending | asking & final),
-        ]
-        full_width_bursts(m, ar, config.nmc_bytes)
-        address, length = Signal.like(rest.first, reset_less=True), Signal(low, reset_less=True)
-        m.d.comb += [ar.payload.addr.eq(address << offset_bits(config)), ar.payload.len.eq(length)]
+        final = wire(m, "final", rest.first[low:] == rest.last[low:])
+        end = Mux(final, rest.last[:low], longest - 1)
+        more_beats = wire(m, "more_beats", (end - rest.first[:low])[:low])
+        asking = wire(m, "asking", pending & (room >= longest) & (ar.ready | ~ar.valid))
+        m.d.comb += self.span.ready.eq(~pending | asking & final)
+        burst = record(burst_layout(config, longest), "burst")
+        drive_address(m, ar, burst, config)
 
         m.d.sync += ar.valid.eq(asking | ar.valid & ~ar.ready)
         m.d.sync += room.eq(room + self.feed.take - Mux(asking, more_beats + 1, 0))
         with m.If(asking):
-            m.d.sync += [address.eq(rest.first), length.eq(more_beats)]
-            m.d.sync += rest.first.eq(rest.first[low:] + 1 << low)
+            m.d.sync += [burst.line.eq(rest.first), burst.more_beats.eq(more_beats)]
+            m.d.sync += rest.first.eq((rest.first[low:] + 1) << low)
         with m.If(self.span.ready):
             m.d.sync += pending.eq(self.span.valid)
         with m.If(fire(self.span)):

@@ -8,15 +8,17 @@ from msgengine.hw.abi.status import Status
 from msgengine.hw.config import Config
 from msgengine.hw.lib.axi import AxiSignature, is_error
 from msgengine.hw.lib.queues import Queue, SramQueue, fire
+from msgengine.hw.nmc.bursts import WRITE_BURST_BEATS
 from msgengine.hw.nmc.command import done_layout
-from msgengine.hw.nmc.writer import WRITE_BURST_BEATS, receipt_layout
+from msgengine.hw.nmc.job import receipt_layout
+from msgengine.hw.nmc.pipeline import wire
 
 
 class Retirer(wiring.Component):
     """Retires one receipt a cycle, in order. `done` follows a command's last response by 1 cycle.
 
     It holds two receipts for each command, and enough besides for as many result beats as an
-    operand buffer holds. A read error outranks a write error.
+    operand buffer holds. A read error outranks a write error. `active` is high as a receipt goes.
     """
 
     receipt: stream.Interface
@@ -43,13 +45,14 @@ class Retirer(wiring.Component):
         wiring.connect(m, ended.o, wiring.flipped(self.done))
 
         oldest = receipts.o.payload
-        answered, failed_before, write_failed = Signal(), Signal(), Signal()
+        failed_before = Signal()
+        answered = wire(m, "answered", receipts.o.valid & (oldest.empty | self.b.valid))
+        refused = ~oldest.empty & is_error(self.b.payload.resp)
+        write_failed = wire(m, "write_failed", failed_before | refused)
         write_status = Mux(write_failed, Status.WRITE_ERROR, Status.OK)
         m.d.comb += [
             self.b.ready.eq(receipts.o.valid & ~oldest.empty & ended.i.ready),
-            answered.eq(receipts.o.valid & (oldest.empty | self.b.valid)),
             receipts.o.ready.eq(answered & ended.i.ready),
-            write_failed.eq(failed_before | ~oldest.empty & is_error(self.b.payload.resp)),
             ended.i.valid.eq(answered & oldest.last),
             ended.i.payload.tag.eq(oldest.tag),
             ended.i.payload.status.eq(Mux(oldest.failed, Status.READ_ERROR, write_status)),

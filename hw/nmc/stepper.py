@@ -1,12 +1,13 @@
 """Walks through each job, one result beat a cycle."""
 
-from amaranth import Cat, Module, Mux, Signal
+from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from msgengine.hw.config import Config
 from msgengine.hw.lib.queues import fire
-from msgengine.hw.nmc.job import OPERATION, feed_signature, job_layout, step_layout
+from msgengine.hw.nmc.job import OPERATION, Feed, feed_signature, job_layout, step_layout
+from msgengine.hw.nmc.pipeline import record, wire
 
 
 class Stepper(wiring.Component):
@@ -17,8 +18,8 @@ class Stepper(wiring.Component):
     """
 
     job: stream.Interface
-    a: wiring.PureInterface
-    b: wiring.PureInterface
+    a: Feed
+    b: Feed
     step: stream.Interface
     operation: data.View
 
@@ -36,39 +37,25 @@ class Stepper(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         # What is left of the job: its first line, first byte and priming move on as it runs.
-        rest = Signal(self.job.payload.shape(), reset_less=True)
-        running, failed, failing = Signal(), Signal(), Signal()
+        rest = record(self.job.payload.shape(), "rest")
+        running = Signal()
+        failed = Signal()
         step = self.step.payload
+        reading = wire(m, "reading", running & ~rest.empty)
+        a_shown, a_failed = self._operand(m, "a", self.a, rest.a, reading)
+        b_shown, b_failed = self._operand(m, "b", self.b, rest.b, reading & ~rest.operation.copy)
         m.d.comb += [
+            self.step.valid.eq(running & a_shown & b_shown),
             self.operation.eq(rest.operation),
             step.tag.eq(rest.tag),
             step.empty.eq(rest.empty),
             step.last.eq(rest.empty | (rest.lines.first == rest.lines.last)),
-            step.failed.eq(failed | failing),
+            step.failed.eq(failed | a_failed | b_failed),
             step.line.eq(rest.lines.first),
             step.first_byte.eq(rest.first_byte),
             step.last_byte.eq(Mux(step.last, rest.last_byte, -1)),
             self.job.ready.eq(~running | fire(self.step) & step.last),
         ]
-
-        shown, bad = [], []
-        reading = running & ~rest.empty
-        for name, feed, source, used in (
-            ("a", self.a, rest.a, reading),
-            ("b", self.b, rest.b, reading & ~rest.operation.copy),
-        ):
-            priming, wanted = Signal(name=f"{name}_priming"), Signal(name=f"{name}_wanted")
-            m.d.comb += [
-                priming.eq(used & source.prime),
-                wanted.eq(priming | used & ~(step.last & source.flush)),
-                feed.shift.eq(source.shift),
-                feed.take.eq(wanted & feed.available & (priming | fire(self.step))),
-            ]
-            with m.If(feed.take):
-                m.d.sync += source.prime.eq(0)
-            shown.append(~priming & (feed.available | ~wanted))
-            bad.append(wanted & feed.available & feed.failed)
-        m.d.comb += [self.step.valid.eq(running & Cat(shown).all()), failing.eq(Cat(bad).any())]
 
         m.d.sync += failed.eq(step.failed & ~self.job.ready)
         with m.If(fire(self.step)):
@@ -78,3 +65,18 @@ class Stepper(wiring.Component):
         with m.If(fire(self.job)):
             m.d.sync += rest.eq(self.job.payload)
         return m
+
+    def _operand(
+        self, m: Module, name: str, feed: Feed, source: data.View, used: Value
+    ) -> tuple[Value, Value]:
+        """Work one aligner. Returns whether the step may go, and whether a beat of it failed."""
+        priming = wire(m, f"{name}_priming", used & source.prime)
+        flushing = self.step.payload.last & source.flush
+        wanted = wire(m, f"{name}_wanted", priming | used & ~flushing)
+        m.d.comb += [
+            feed.shift.eq(source.shift),
+            feed.take.eq(wanted & feed.available & (priming | fire(self.step))),
+        ]
+        with m.If(feed.take):
+            m.d.sync += source.prime.eq(0)
+        return ~priming & (feed.available | ~wanted), wanted & feed.available & feed.failed

@@ -5,12 +5,13 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out, connect, flipped
 
 from msgengine.hw.config import Config
-from msgengine.hw.lib.axi import AxiSignature
+from msgengine.hw.lib.axi import AxiPort, AxiSignature
 from msgengine.hw.lib.queues import SramQueue, count, fire
 from msgengine.hw.lib.sleep import linger
 from msgengine.hw.nmc.alu import Alu
 from msgengine.hw.nmc.command import command_layout, done_layout
 from msgengine.hw.nmc.job import job_layout
+from msgengine.hw.nmc.pipeline import wire
 from msgengine.hw.nmc.planner import Planner
 from msgengine.hw.nmc.reader import Reader
 from msgengine.hw.nmc.retirer import Retirer
@@ -32,9 +33,9 @@ class Nmc(wiring.Component):
     command: stream.Interface
     done: stream.Interface
     busy: Signal
-    m_axi_a: wiring.PureInterface
-    m_axi_b: wiring.PureInterface
-    m_axi_s: wiring.PureInterface
+    m_axi_a: AxiPort
+    m_axi_b: AxiPort
+    m_axi_s: AxiPort
 
     def __init__(self, config: Config) -> None:
         self._config = config
@@ -94,13 +95,11 @@ class Nmc(wiring.Component):
 
         # State changes only with a transfer, or in the cycles just after one.
         outputs = self.done, self.m_axi_a.ar, self.m_axi_b.ar, self.m_axi_s.aw, self.m_axi_s.w
-        offering = Signal()
+        offering = wire(m, "offering", Cat(port.valid for port in outputs).any())
         transfers = Cat(
             *(fire(port) for port in (commands.i, commands.o, jobs.i, jobs.o)),
             *(part.active for part in (reader_a, reader_b, writer, retirer)),
         )
-        m.d.comb += [
-            offering.eq(Cat(port.valid for port in outputs).any()),
-            self.busy.eq(offering | linger(m, offering | transfers.any(), _SETTLING_CYCLES)),
-        ]
+        settling = linger(m, offering | transfers.any(), _SETTLING_CYCLES)
+        m.d.comb += self.busy.eq(offering | settling)
         return m

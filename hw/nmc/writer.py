@@ -1,28 +1,20 @@
 """The result port: gathers result beats into write bursts."""
 
 from amaranth import Const, Module, Mux, Signal, Value
-from amaranth.lib import data, stream, wiring
+from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from msgengine.hw.config import Config
-from msgengine.hw.lib.axi import AxiSignature, full_width_bursts
+from msgengine.hw.lib.axi import AxiSignature
 from msgengine.hw.lib.queues import Queue, SramQueue, count, fire
-from msgengine.hw.nmc.command import tag_bits
-from msgengine.hw.nmc.job import line_bits, offset_bits, step_layout
-from msgengine.hw.nmc.pipeline import delay, occupancy
-
-WRITE_BURST_BEATS = 8
-"""A burst waits for its last operands. At this length the lanes' latency hides that wait."""
+from msgengine.hw.nmc.bursts import WRITE_BURST_BEATS, burst_layout, drive_address
+from msgengine.hw.nmc.job import receipt_layout, step_layout
+from msgengine.hw.nmc.pipeline import delay, occupancy, wire
 
 _RESULT_BEATS = 2 * WRITE_BURST_BEATS
 _ADDRESSES = 4
 _LOW = exact_log2(WRITE_BURST_BEATS)
-
-
-def receipt_layout(config: Config) -> data.StructLayout:
-    """One write burst that awaits its response, or an empty command, which awaits nothing."""
-    return data.StructLayout({"tag": tag_bits(config), "empty": 1, "last": 1, "failed": 1})
 
 
 class Writer(wiring.Component):
@@ -30,7 +22,7 @@ class Writer(wiring.Component):
 
     A step is taken only when its result has a place in the buffer, so the lanes never stall. A
     burst starts only when its last step has been taken: from then on its data waits for no read.
-    A failed step is written with no strobes.
+    A failed step is written with no strobes. `active` is high in a cycle in which a step moves.
     """
 
     step: stream.Interface
@@ -58,19 +50,17 @@ class Writer(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         step = self.step.payload
-        writing, ends_burst = Signal(), Signal()
+        receipt = self.receipt.payload
+        writing = wire(m, "writing", fire(self.step) & ~step.empty)
+        ends_burst = wire(m, "ends_burst", step.last | step.line[:_LOW].all())
         reserved = Signal(range(_RESULT_BEATS + 1))
         count(m, reserved, up=writing, down=fire(self.w))
-        has_room = (reserved != _RESULT_BEATS) & self._addresses(m, writing, ends_burst)
+        address_fits = self._addresses(m, writing, ends_burst)
+        has_room = wire(m, "has_room", address_fits & (reserved != _RESULT_BEATS))
         m.d.comb += [
-            ends_burst.eq(step.last | step.line[:_LOW].all()),
             self.step.ready.eq(has_room & self.receipt.ready),
-            writing.eq(fire(self.step) & ~step.empty),
             self.receipt.valid.eq(self.step.valid & has_room & ends_burst),
-            *(
-                self.receipt.payload[name].eq(step[name])
-                for name, _ in self.receipt.payload.shape()
-            ),
+            *(receipt[name].eq(step[name]) for name in receipt.shape().members),
         ]
         in_lanes = occupancy(m, writing, self._latency, "in_lanes")
         self._data(m, in_lanes[-1], writing & ends_burst, ends_burst)
@@ -80,20 +70,18 @@ class Writer(wiring.Component):
     def _addresses(self, m: Module, writing: Value, ends_burst: Value) -> Value:
         """Queue each burst's address at its last step. Returns whether there is room for one."""
         config, line = self._config, self.step.payload.line
-        burst = data.StructLayout({"line": line_bits(config), "more_beats": _LOW})
+        burst = burst_layout(config, WRITE_BURST_BEATS)
         m.submodules.addresses = addresses = Queue(burst, _ADDRESSES)
         earlier_beats = Signal(_LOW)
         with m.If(writing):
             m.d.sync += earlier_beats.eq(Mux(ends_burst, 0, earlier_beats + 1))
-        full_width_bursts(m, self.aw, config.nmc_bytes)
+        drive_address(m, self.aw, addresses.o.payload, config)
         m.d.comb += [
             addresses.i.valid.eq(writing & ends_burst),
             addresses.i.payload.line[:_LOW].eq(line[:_LOW] - earlier_beats),
             addresses.i.payload.line[_LOW:].eq(line[_LOW:]),
             addresses.i.payload.more_beats.eq(earlier_beats),
             self.aw.valid.eq(addresses.o.valid),
-            self.aw.payload.addr.eq(addresses.o.payload.line << offset_bits(config)),
-            self.aw.payload.len.eq(addresses.o.payload.more_beats),
             addresses.o.ready.eq(self.aw.ready),
         ]
         return addresses.i.ready
@@ -109,8 +97,8 @@ class Writer(wiring.Component):
                 "ends_burst": ends_burst,
             }.items()
         )
-        every_byte = Const(-1, len(w.payload.strb)).as_unsigned()
-        strobes = every_byte << first_byte & every_byte >> ~last_byte
+        every_byte = ~Const(0, len(w.payload.strb))
+        strobes = (every_byte << first_byte) & (every_byte >> ~last_byte)
         started = Signal(range(_RESULT_BEATS + 1), name="bursts_started")
         count(m, started, up=starting, down=fire(w) & w.payload.last)
         m.submodules.results = results = SramQueue(w.payload.shape(), _RESULT_BEATS)

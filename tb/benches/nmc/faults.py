@@ -2,11 +2,14 @@
 
 import cocotb
 
+from msgengine.hw.abi.memory import HBM
 from msgengine.hw.abi.status import Status
 from msgengine.hw.abi.wqe import DataType
 from msgengine.hw.config import FULL
+from msgengine.hw.nmc.command import LENGTH_BITS
 from msgengine.tb.benches.nmc.harness import COPY, NMC, PORTS, SMALL_NMC, Bench, assert_same
-from msgengine.tb.testkit import AxiMonitor, Run, case
+from msgengine.tb.models.memory import Memory
+from msgengine.tb.testkit import AxiMonitor, Run, Sink, case
 
 
 def _break_beat(bench: Bench, port: str, address: int, length: int) -> int:
@@ -83,3 +86,20 @@ async def blocks_no_port(run: Run) -> None:
         assert writes.idle
         b_data.stall = 0
     await checking
+
+
+@case(NMC, cycles=3_000)
+async def huge_then_reset(run: Run) -> None:
+    """Lengths over 2^31 to 2^34 read exactly one buffer ahead; a reset then leaves no trace."""
+    bench, requests = Bench(run, Memory(), stall=0), Sink(run, "m_axi_a_ar")
+    for power in range(31, LENGTH_BITS):
+        bench.commands.send(copy=1, dst=HBM.stop // 2, length=(1 << power) + 1)
+        await run.cycles(60)
+        beats = [burst["len"] + 1 for burst in await requests.collect(len(requests.queue))]
+        assert sum(beats) == FULL.nmc_buffer_beats
+        run.dut.rst.value = 1
+        await run.cycles(1)
+        run.dut.rst.value = 0
+    bench.attach(latency=1, stall=0)
+    await bench.check([bench.random_command(3) for _ in range(8)])
+    requests.queue.clear()

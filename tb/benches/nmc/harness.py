@@ -92,9 +92,8 @@ class Bench:
         ram = AxiRamWrite(AxiWriteBus.from_prefix(dut, "m_axi_s"), dut.clk, size=1 << ADDRESS_BITS)
         stall_axi(run, ram, stall)
         for port in PORTS[:2]:
-            stall_axi(
-                run, AxiRamRead(AxiReadBus.from_prefix(dut, port), dut.clk, mem=ram.mem), stall
-            )
+            reads = AxiRamRead(AxiReadBus.from_prefix(dut, port), dut.clk, mem=ram.mem)
+            stall_axi(run, reads, stall)
         for port in PORTS:
             AxiMonitor(run, port)
         return cls(run, ram, stall)
@@ -102,11 +101,15 @@ class Bench:
     @classmethod
     def with_latency(cls, run: Run, latency: int, stall: float = 0) -> "Bench":
         """On pipelined memory that answers reads and writes after `latency` cycles."""
-        memory = Memory()
-        bench = cls(run, memory, stall)
-        for port in PORTS:
-            bench.ports[port] = AxiMemory(run, port, memory, latency=latency, stall=stall)
+        bench = cls(run, Memory(), stall)
+        bench.attach(latency, stall)
         return bench
+
+    def attach(self, latency: int, stall: float) -> None:
+        """Serve the three ports from the bench's memory."""
+        assert isinstance(self.memory, Memory)
+        for port in PORTS:
+            self.ports[port] = AxiMemory(self.run, port, self.memory, latency=latency, stall=stall)
 
     def place(self, dtype: DataType | None, length: int, offsets: Iterable[int]) -> Command:
         """A command on fresh pages. `offsets` into them are those of `dst`, `src_a` and `src_b`."""
