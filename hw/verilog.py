@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 from unittest.mock import patch
 
-from amaranth import ClockDomain, Fragment, Signal, Value
+from amaranth import ClockDomain, Const, Fragment, Signal, Value
 from amaranth.back import verilog
 from amaranth.hdl import ValueLike
 from amaranth.hdl._ir import PortDirection
@@ -36,6 +36,7 @@ def flat_ports(component: wiring.Component) -> dict[str, tuple[wiring.Flow, Valu
         _port_name(leaf_path): (member.flow, leaf)
         for path, member, value in component.signature.flatten(component)
         for leaf_path, leaf in _leaves(tuple(map(str, path)), value)
+        if not isinstance(leaf, Const)  # the `ready` of a stream that is always ready
     }
 
 

@@ -45,9 +45,11 @@ class CompletionQueue(wiring.Component):
             m.d.comb += [queue.i.payload.eq(self.semaphore.payload), self.semaphore.ready.eq(1)]
         with m.Else():
             m.d.comb += [queue.i.payload.eq(self.nmc.payload), self.nmc.ready.eq(1)]
+        written = Signal()
+        m.d.sync += written.eq(queue.i.valid)
         m.d.comb += [
             queue.i.valid.eq(self.nics.valid | self.semaphore.valid | self.nmc.valid),
-            self.busy.eq(queue.i.valid | self.o.valid),
+            self.busy.eq(written | self.o.valid),
         ]
         wiring.connect(m, queue.o, wiring.flipped(self.o))
         return m

@@ -138,7 +138,7 @@ class Context(wiring.Component):
             with m.Case(ContextState.FLUSHING):
                 self._flush(m, board)
             with m.Case(ContextState.DRAINING):
-                m.d.comb += [self.stopping.eq(1), self.busy.eq(drained | board.head_valid)]
+                m.d.comb += [self.stopping.eq(1), self.busy.eq(board.head_valid)]
                 # A flush that left after the report could hit the next subgraph's QP.
                 with m.If(drained & ~self.flushing):
                     m.d.sync += self._state.eq(ContextState.REPORTING)
@@ -191,7 +191,7 @@ class Context(wiring.Component):
             self.offering.eq(board.ready & self.fetch.run),
             self.offer.index.eq(board.issued),
             self.offer.unit.eq(board.head.unit),
-            self.busy.eq(board.ready | illegal | drained | ~self.fetch.run),
+            self.busy.eq(~self.fetch.run),
         ]
         m.d.sync += self._last_pending.eq(board.pending)
         with m.If(~self.fetch.run):

@@ -28,7 +28,8 @@ from msgengine.hw.nmc.command import command_layout, done_layout
 
 _SETTLING_CYCLES = 4
 """The longest run of registers that change with no `busy` of their own: a fetched WQE's way
-through a context's queue to its head, and from there to the stall cause."""
+through a context's queue to its head, and from there to its issue or its stall cause. Staying awake
+that long keeps the deep issue logic out of `busy`."""
 
 
 def control_ports(config: Config) -> dict[str, wiring.Member]:

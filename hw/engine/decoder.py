@@ -1,5 +1,7 @@
 """Checks each WQE against the rules of `hw.abi.rules`."""
 
+from collections.abc import Iterable
+
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
@@ -90,12 +92,12 @@ class Decoder(wiring.Component):
 
     def _field_holds(self, rule: Rule, wqe: data.View, element_log2: Value) -> Value:
         if rule.check is Check.NOT_BLANK:
-            return wqe.as_value().any()
+            return Value.cast(wqe).any()
         if rule.check is Check.RESERVED_ZERO:
-            return ~Cat(
+            return ~_any(
                 (wqe.opcode == opcode) & has_reserved_bits(format, wqe)
                 for opcode, format in WQES.items()
-            ).any()
+            )
         field = _field(rule)
         value: Value = wqe[field.name]
         match rule.check:
@@ -110,8 +112,12 @@ class Decoder(wiring.Component):
             case Check.IS_QP:
                 return value < self._config.qps
             case Check.ALIGNED:
-                return ~Cat(value[bit] & (element_log2 > bit) for bit in range(3)).any()
+                return ~_any(value[bit] & (element_log2 > bit) for bit in range(3))
         raise NotImplementedError(rule)
+
+
+def _any(conditions: Iterable[Value]) -> Value:
+    return Value.cast(Cat(conditions)).any()
 
 
 def _applies(rule: Rule, wqe: data.View) -> Value:
@@ -123,9 +129,9 @@ def _extent_holds(rule: Rule, wqe: data.View, ends: dict[int, Signal]) -> Value:
     first: Value = wqe[field.name]
     end = ends[field.lsb]
     if rule.check is Check.IN_MEMORY:
-        return Cat(
+        return _any(
             (end <= memory.stop) & (first >= memory.start if memory.start else 1)
             for memory in MEMORIES
-        ).any()
+        )
     dst_end = ends[wqe.shape()["dst"].offset]
     return (first == wqe.dst) | (end <= wqe.dst) | (dst_end <= first)

@@ -115,7 +115,7 @@ class Fetcher(wiring.Component):
             with m.Elif(asked):
                 m.d.sync += [next_line[n].eq(line_after), remaining[n].eq(left_after)]
 
-        m.d.comb += self.busy.eq(turn.requests.any() | ~turn.advance | self.o.valid)
+        m.d.comb += self.busy.eq(~turn.advance | self.o.valid)
 
     def _receive(self, m: Module) -> None:
         r, fetched = self.m_axi.r, self.o.payload

@@ -1,5 +1,7 @@
 """The engine's registers and counters."""
 
+from typing import Any
+
 from amaranth import Cat, Module, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
@@ -97,7 +99,7 @@ class Monitor(wiring.Component):
         return m
 
     def _count_work(self, m: Module, registers: RegisterFile) -> None:
-        seen = Signal(ACTIVITY)
+        seen: Any = Signal(ACTIVITY)
         m.d.sync += seen.eq(self.activity)
         done = self.events[Lane.DONE]
         for register, when, amount in (

@@ -1,5 +1,7 @@
 """Turns RDMA WQEs into express doorbell writes."""
 
+from typing import Any
+
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
@@ -70,7 +72,7 @@ class Router(wiring.Component):
         count(m, claimed, up=self.claim, down=fire(queue.o))
         m.d.comb += [self.room.eq(claimed != _DEPTH), self.busy.eq(claimed.any())]
 
-        entry = Signal(entries)
+        entry: Any = Signal(entries)
         rows = data.StructLayout({"route": layouts.route, "remote": 1})
         m.submodules.slots = slots = Sram(rows, 1 << layouts.tag.size)
         slot_known = Signal()
@@ -88,7 +90,7 @@ class Router(wiring.Component):
         m.d.comb += self.flushing.eq(flushes.any())
         m.d.sync += slot_known.eq((slot_known | slots.read) & ~fire(queue.o))
 
-        route = Signal(layouts.route)
+        route: Any = Signal(layouts.route)
         reply_to = pack(
             posted.ADDRESS,
             kind=Kind.COMPLETION,

@@ -64,8 +64,9 @@ class SemaphoreUnit(wiring.Component):
         contexts, wqe, tag = self._config.contexts, self.issued.wqe, self.issued.tag
         m.submodules.completions = completions = Merge(self._layouts.completion, contexts)
         wiring.connect(m, completions.o, wiring.flipped(self.completion))
-        m.submodules.operands = operands = Memory(shape=_OPERANDS, depth=contexts, init=[])
-        m.submodules.results = results = Memory(shape=_VALUE_BITS, depth=contexts, init=[])
+        operands: Memory = Memory(shape=_OPERANDS, depth=contexts, init=[])
+        results: Memory = Memory(shape=_VALUE_BITS, depth=contexts, init=[])
+        m.submodules.operands, m.submodules.results = operands, results
 
         is_wait = wqe.opcode == Opcode.WAIT
         new = operands.write_port()

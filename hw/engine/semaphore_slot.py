@@ -85,7 +85,7 @@ class SemaphoreSlot(wiring.Component):
         state = self._state
         is_wait = Signal()
         slot = Signal.like(self.start_slot, name="slot")
-        polls = Signal(
+        polls: Any = Signal(
             data.StructLayout({"low": _POLLS_PER_DOUBLING_LOG2, "log2": POLL_LIMIT_BITS})
         )
 

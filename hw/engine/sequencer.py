@@ -125,14 +125,14 @@ class Sequencer(wiring.Component):
 
         self._issue(m, contexts)
         self._trace_completions(m, contexts)
-        working = Cat(context.busy for context in contexts).any()
+        working = Cat(self.strobe.wqe, *(context.busy for context in contexts)).any()
         m.d.comb += self.busy.eq(working | self.routed.valid | self.reports.valid)
         return m
 
-    def _control_of_routed(self, m: Module) -> data.View:
+    def _control_of_routed(self, m: Module) -> Any:
         routed = self.routed.payload
         wqe = routed.wqe
-        control = Signal(self._layouts.control)
+        control: Any = Signal(self._layouts.control)
         with m.If(wqe.opcode == Opcode.RECV):
             m.d.comb += control.unit.eq(Unit.RECV)
         with m.Elif(wqe.opcode.matches(*RDMA_OPCODES)):
@@ -157,14 +157,14 @@ class Sequencer(wiring.Component):
     def _issue(self, m: Module, contexts: list[Context]) -> None:
         config, routed = self._config, self.routed.payload
         m.submodules.turn = turn = RoundRobin(config.contexts)
-        offer = Signal(OFFER)
+        offer: Any = Signal(OFFER)
         m.d.comb += [
             turn.requests.eq(Cat(context.offering for context in contexts)),
             turn.advance.eq(1),
             Cat(context.granted for context in contexts).eq(turn.grant),
             offer.eq(select(turn.grant, (context.offer for context in contexts))),
         ]
-        strobe = Signal(STROBE, name="next_strobe")
+        strobe: Any = Signal(STROBE, name="next_strobe")
         m.d.comb += [
             strobe.wqe.eq(turn.requests.any() & ~offer.flush),
             strobe.flush.eq(offer.flush),
