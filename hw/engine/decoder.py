@@ -108,7 +108,7 @@ class Decoder(wiring.Component):
             case Check.IS_BUILT_TYPE:
                 return value.matches(*self._config.data_types)
             case Check.IN_SUBGRAPH:
-                return value <= self.i.payload.index
+                return value <= Value.cast(self.i.payload.index)
             case Check.IS_QP:
                 return value < self._config.qps
             case Check.ALIGNED:
@@ -117,7 +117,7 @@ class Decoder(wiring.Component):
 
 
 def _any(conditions: Iterable[Value]) -> Value:
-    return Value.cast(Cat(conditions)).any()
+    return Cat(conditions).any()
 
 
 def _applies(rule: Rule, wqe: data.View) -> Value:
@@ -133,5 +133,6 @@ def _extent_holds(rule: Rule, wqe: data.View, ends: dict[int, Signal]) -> Value:
             (end <= memory.stop) & (first >= memory.start if memory.start else 1)
             for memory in MEMORIES
         )
+    dst: Value = wqe.dst
     dst_end = ends[wqe.shape()["dst"].offset]
-    return (first == wqe.dst) | (end <= wqe.dst) | (dst_end <= first)
+    return (first == dst) | (end <= dst) | (dst_end <= first)
