@@ -1,0 +1,1 @@
+"""Several ranks of RTL, driven through `Cluster` and the driver as a user would."""
