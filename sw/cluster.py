@@ -162,18 +162,20 @@ def matching_arrays(
 ) -> list[Array]:
     """One array a rank, all of one shape and of one type that the engine has."""
     try:
-        listed = [np.asarray(array) for array in arrays]
+        listed = [np.asanyarray(array) for array in arrays]
     except (TypeError, ValueError) as error:
         raise UsageError(f"expected a list of arrays, one a rank: {error}") from None
     if len(listed) != ranks:
         raise UsageError(f"expected {ranks} arrays, one a rank, but got {len(listed)}")
+    if any(np.ma.is_masked(array) for array in listed):
+        raise UsageError("masked elements have no value to reduce; fill them first")
     kinds = [f"{array.dtype.name} of shape {array.shape}" for array in listed]
     names = [f"rank {rank} ({files[rank]})" if files else f"rank {rank}" for rank in range(ranks)]
     for name, kind in zip(names, kinds, strict=True):
         if kind != kinds[0]:
             raise UsageError(f"ranks disagree: {names[0]} has {kinds[0]}, but {name} has {kind}")
     dtype = NUMPY_TYPES[element_type(listed[0].dtype)]
-    return [array.astype(dtype, copy=False) for array in listed]
+    return [np.asarray(array, dtype) for array in listed]
 
 
 @lru_cache(maxsize=64)

@@ -1,0 +1,40 @@
+"""A schedule refuses steps that cannot be part of its collective."""
+
+import pytest
+
+from msgengine import UsageError
+from msgengine.sw.algorithms import ring
+from msgengine.sw.schedule import ALL_REDUCE, Schedule
+from msgengine.sw.schedule.evaluate import evaluate
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda s: s.copy(s.output(0, 0), to=s.output(1, 0)), "nothing has been written"),
+        (lambda s: s.copy(s.input(0, 0), to=s.input(1, 0)), "read-only"),
+        (lambda s: s.copy(s.input(0, 0), to=s.output(0, 1)), "same part"),
+        (lambda s: s.reduce(s.input(1, 0), s.input(1, 0), to=s.output(0, 0)), "rank 1 twice"),
+        (lambda s: s.input(2, 0), "rank must be from 0 to 1"),
+        (lambda s: s.check(), "rank 0 output block 0 part 0 lacks the result"),
+    ],
+)
+def test_mistakes(mistake, message):
+    with pytest.raises(UsageError, match=message):
+        mistake(Schedule(ALL_REDUCE, ranks=2, parts=2, in_place=False))
+
+
+def test_a_sum_that_misses_a_rank_is_refused():
+    schedule = Schedule(ALL_REDUCE, ranks=3, parts=1, in_place=False)
+    for rank in range(3):
+        schedule.reduce(schedule.input(0, 0), schedule.input(1, 0), to=schedule.output(rank, 0))
+    with pytest.raises(UsageError, match="lacks the result"):
+        schedule.check()
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_evaluation_follows_the_order_of_the_steps(in_place, random_arrays, ring_sum):
+    arrays = random_arrays(5, 203, "bfloat16")
+    assert ring_sum(arrays).tobytes() != sum(arrays[1:], arrays[0]).tobytes()
+    for output in evaluate(ring.all_reduce(5, in_place), arrays):
+        assert output.tobytes() == ring_sum(arrays).tobytes()

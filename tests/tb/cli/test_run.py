@@ -1,0 +1,179 @@
+"""`msgengine run`: its options, files and reports, on the reference."""
+
+import io
+import json
+import sys
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+from msgengine.tb.cli.main import main
+from msgengine.tb.reference import units
+
+GRID = np.arange(30, dtype=np.float32).reshape(2, 3, 5)
+BFLOAT = GRID.astype(ml_dtypes.bfloat16)
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    """Runs a command line in an empty folder. Gives its status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["msgengine", "run", "--sim", "reference", *line.split()])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+def saved(array, save=np.save):
+    file = io.BytesIO()
+    save(file, array)
+    return file.getvalue()
+
+
+def test_json(run):
+    status, out, err = run("AllReduce --ranks 3 --size 1.5k --dtype Half --in-place --json")
+    report = json.loads(out)
+    assert (status, err) == (0, "")
+    assert report.pop("wall_s") > 0
+    assert report.pop("topology")["engines"] == 16
+    assert report.pop("limit_gb_per_s") == pytest.approx(1200 * 4096 / 4178)
+    assert report == {
+        "version": 1,
+        "collective": "all_reduce",
+        "algorithm": "ring",
+        "sim": "reference",
+        "ranks": 3,
+        "dtype": "float16",
+        "op": "sum",
+        "in_place": True,
+        "seed": 0,
+        "count": 768,
+        "bytes": 1536,
+        "wrong": 0,
+        "cross_rack_bytes": 0,
+        "host_accesses_during_run": 0,
+        **dict.fromkeys(["cycles", "time_us", "algbw_gb_per_s", "busbw_gb_per_s"]),
+    }
+
+
+def test_the_report_names_what_ran_and_claims_no_time(run):
+    status, out, _ = run("all-reduce --engines 2")
+    assert status == 0
+    for text in ("4 ranks", "64 KiB", "correct", "reference", "2 engines and 12 NICs", "untimed"):
+        assert text in out
+    assert "cycles" not in out
+
+
+def test_a_wrong_result_is_located(run, monkeypatch):
+    monkeypatch.setattr(units, "compute", lambda memory, wqe: bytes(4 * wqe["count"]))
+    np.save("a.npy", np.array([0, 0, 1.5], np.float32))
+    status, out, err = run("all_reduce --input a.npy a.npy --json")
+    assert (status, json.loads(out)["wrong"]) == (1, 2)
+    assert err == "error: rank 0, element 2 is 0.0 (0x0), but numpy gives 3.0 (0x40400000)\n"
+
+
+@pytest.mark.parametrize(
+    ("stored", "options", "meant"),
+    [
+        (GRID, "--dtype FP32", GRID),
+        (GRID.astype(">f4"), "", GRID),
+        (np.asfortranarray(GRID), "", GRID),
+        (np.asfortranarray(GRID.astype(">i4")), "", GRID.astype(np.int32)),
+        (GRID[:0], "", GRID[:0]),
+        (np.float16(3), "", np.float16(3)),
+        (BFLOAT, "--dtype bf16", BFLOAT),
+        (BFLOAT.view(np.uint16), "--dtype bfloat16", BFLOAT),
+        (BFLOAT.view(np.int16), "--dtype bfloat16", BFLOAT),
+        (np.asfortranarray(BFLOAT.view(np.uint16).astype(">u2")), "--dtype bf16", BFLOAT),
+    ],
+)
+def test_files_as_people_save_them(run, tmp_path, stored, options, meant):
+    np.save("a.npy", stored)
+    np.save("b.npy", meant)
+    assert run(f"all_reduce --input=a.npy b.npy --output new/out {options}")[0] == 0
+    files = sorted((tmp_path / "new/out").iterdir())
+    assert [file.name for file in files] == ["rank0.npy", "rank1.npy"]
+    for file in files:
+        np.testing.assert_array_equal(np.load(file).view(meant.dtype), meant + meant, strict=True)
+
+
+def test_the_output_may_replace_the_input(run):
+    np.save("rank0.npy", GRID)
+    assert run("all_reduce --input rank0.npy rank0.npy --output .")[0] == 0
+    np.testing.assert_array_equal(np.load("rank0.npy"), 2 * GRID)
+
+
+BAD_FILES = {
+    "it is empty": b"",
+    "not a .npy file": b"1.0, 2.0\r\n",
+    "zip archive": saved(GRID, np.savez),
+    "header is damaged or truncated": saved(GRID)[:40],
+    "header is damaged": saved(GRID).replace(b"(2, 3, 5), ", b"(-2, -3, 5)"),
+    "truncated: shape (2, 3, 5) needs 120 bytes, and there are 119": saved(GRID)[:-1],
+    "needs 39999999999996 bytes": saved(GRID).replace(b"(2, 3, 5), }      ", b"(9999999999999,)} "),
+    "something follows": 2 * saved(GRID),
+    "pickled": saved(np.array([{}])),
+    "no float64": saved(GRID.astype(float)),
+    "add --dtype bfloat16": saved(BFLOAT),
+    "has float32 of shape (30,)": saved(GRID.ravel()),
+    "has int32": saved(GRID.astype(np.int32)),
+}
+
+
+@pytest.mark.parametrize("message", BAD_FILES)
+def test_a_bad_file_is_named(run, tmp_path, message):
+    np.save("good.npy", GRID)
+    (tmp_path / "bad.npy").write_bytes(BAD_FILES[message])
+    status, out, err = run("all_reduce --input good.npy bad.npy --output out")
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert "bad.npy" in err and message in err
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("AllGather", "all_gather is not built yet"),
+        ("shuffle", "unknown collective 'shuffle'"),
+        ("all_reduce --op max", "unknown operator"),
+        ("all_reduce --algorithm tree", "choose from auto, ring"),
+        ("all_reduce --dtype fp8", "unknown element type"),
+        ("all_reduce --sim vcs", "choose from icarus, reference, verilator"),
+        ("all_reduce --ranks 0", "ranks must be"),
+        ("all_reduce --size 7", "no multiple"),
+        ("all_reduce --size=-4", "not a size"),
+        ("all_reduce --size 0.3K", "not a size"),
+        ("all_reduce --size 900G", "too many"),
+        ("all_reduce --input a.npy --size 1K", "not both"),
+        ("all_reduce --input a.npy a.npy --ranks 3", "--ranks is 3"),
+        ("all_reduce --input a.npy --dtype bf16", "a.npy: it holds float32"),
+        ("all_reduce --input missing.npy", "missing.npy: No such file"),
+        ("all_reduce --input .", "not a file"),
+        ("all_reduce --output a.npy/out", "not a folder"),
+    ],
+)
+def test_bad_usage(run, line, message):
+    np.save("a.npy", GRID)
+    status, out, err = run(line)
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert message in err
+
+
+def test_a_failed_write_leaves_the_old_files(run, tmp_path, monkeypatch):
+    def fill_the_disk(path, array):
+        path.write_bytes(b"half")
+        if path.name == "rank1.npy":
+            raise OSError(28, "No space left on device")
+
+    (tmp_path / "rank0.npy").write_bytes(b"old")
+    monkeypatch.setattr(np, "save", fill_the_disk)
+    status, _, err = run("all_reduce --size 16 --output .")
+    assert (status, err) == (2, "error: cannot write to .: No space left on device\n")
+    assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [
+        ("rank0.npy", b"old")
+    ]
