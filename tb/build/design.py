@@ -98,7 +98,15 @@ def _module_file(name: str) -> Path | None:
 
 @memoise
 def _imports(source: str, package: str) -> list[str]:
-    return [name for node in ast.walk(ast.parse(source)) for name in _imported(node, package)]
+    return [name for node in _statements(ast.parse(source)) for name in _imported(node, package)]
+
+
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """Unlike `ast.walk`, this skips expressions, which are most of the tree and hold no import."""
+    yield node
+    for block_name in ("body", "orelse", "finalbody", "handlers", "cases"):
+        for child in getattr(node, block_name, ()):
+            yield from _statements(child)
 
 
 def _imported(node: ast.AST, package: str) -> Iterator[str]:
