@@ -4,16 +4,26 @@ import re
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import IntEnum
 
-from msgengine.hw.lib.axi import BURST_INCR, PAGE_BYTES, Response
 from msgengine.tb.models.memory import Memory, in_memory
 from msgengine.tb.models.timeline import Timeline
 
 Beat = dict[str, int]
 """The fields of one transfer, by their AXI names without the channel's: `addr`, `data`, `last`."""
 
+# From the AXI4 specification, and not shared with the RTL that they are used to check.
+_INCR = 0b01
+_PAGE_BYTES = 4096
 _EXCLUSIVE_SIZES = [1 << power for power in range(8)]
 _EXCLUSIVE_BEATS = 16
+
+
+class Response(IntEnum):
+    OKAY = 0
+    EXOKAY = 1
+    SLVERR = 2
+    DECERR = 3
 
 
 class ProtocolError(AssertionError):
@@ -104,11 +114,11 @@ class AxiSlave:
         size, beats, addr = 1 << beat["size"], beat["len"] + 1, beat["addr"]
         burst = _Burst(beat["id"], addr, beats, size, bool(beat["lock"]) and self.exclusive)
         where = f"{self._name}_{channel}: the burst of {beats} x {size} bytes at {addr:#x}"
-        if beat["burst"] != BURST_INCR:
+        if beat["burst"] != _INCR:
             raise ProtocolError(f"{where} is not INCR")
         if size > self._width:
             raise ProtocolError(f"{where} is wider than the bus")
-        if addr % PAGE_BYTES + burst.length > PAGE_BYTES:
+        if addr % _PAGE_BYTES + burst.length > _PAGE_BYTES:
             raise ProtocolError(f"{where} crosses 4 KB")
         total = beats * size
         if beat["lock"] and (

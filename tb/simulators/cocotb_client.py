@@ -19,6 +19,7 @@ from msgengine.tb.simulators.remote import Call, RemoteSimulation, Reply
 
 _SERVER = "msgengine.tb.simulators.cocotb_server"
 _MOST_INSTANCES = {"dispatcher": 8, "engine": 16, "doorbell": 32}
+_QUICK_START = {"COCOTB_REWRITE_ASSERTION_FILES": ""}  # do not load pytest's plug-ins
 _EXIT_S = 10
 
 
@@ -41,7 +42,7 @@ class CocotbSimulation(RemoteSimulation):
                 built,
                 _SERVER,
                 self._folder,
-                environment={SOCKET_VARIABLE: str(theirs.fileno())},
+                environment={SOCKET_VARIABLE: str(theirs.fileno()), **_QUICK_START},
                 pass_fds=[theirs.fileno()],
             )
         self._release = weakref.finalize(

@@ -3,9 +3,8 @@
 from collections import deque
 
 from msgengine.hw.abi.registers import REGISTER_ADDRESS_BITS, REGISTER_BYTES
-from msgengine.hw.lib.axi import Response
 from msgengine.sw.errors import UsageError
-from msgengine.tb.models.axi_slave import Beat, ProtocolError
+from msgengine.tb.models.axi_slave import Beat, ProtocolError, Response
 from msgengine.tb.simulators.instance import Instance
 
 _ALL_STROBES = (1 << REGISTER_BYTES) - 1

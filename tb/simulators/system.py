@@ -10,7 +10,6 @@ from cocotb.triggers import Timer
 
 from msgengine.hw.abi.events import EVENT, Lane
 from msgengine.hw.abi.posted import Target
-from msgengine.hw.lib.sleep import NEVER
 from msgengine.sw.device import Simulation, Traffic
 from msgengine.sw.errors import UsageError
 from msgengine.sw.topology import Topology
@@ -21,7 +20,7 @@ from msgengine.tb.models.timeline import Timeline
 from msgengine.tb.models.transport import Transport
 from msgengine.tb.simulators import pins
 from msgengine.tb.simulators.chip import Chip, Place, Surroundings
-from msgengine.tb.simulators.instance import Instance
+from msgengine.tb.simulators.instance import NEVER, Instance
 from msgengine.tb.simulators.liveness import Liveness
 from msgengine.tb.simulators.messages import Event, Options
 from msgengine.tb.simulators.pinout import Pinout
