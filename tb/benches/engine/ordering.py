@@ -91,7 +91,7 @@ async def window_holds_64(run: Run) -> None:
     assert await rig.finish(subgraph) == (Status.OK, 0)
 
 
-@case(ENGINE, cycles=4_000, skip_icarus="needs several hundred WQEs")
+@case(ENGINE, cycles=4_000)
 async def blocked_subgraphs_block_no_other(run: Run) -> None:
     """With the NMC full, the doorbells stalled and a WAIT unmet, the eighth context still runs."""
     rig = Rig(run)

@@ -79,7 +79,7 @@ async def counting_semaphore(run: Run) -> None:
     assert attempts > 8 * rounds, "no exclusive write ever failed, so nothing was shown"
 
 
-@case(ENGINE, cycles=4_000, skip_icarus="takes some hundred polls")
+@case(ENGINE, cycles=4_000)
 async def wait_backs_off(run: Run) -> None:
     """A trigger's WAIT outlasts the watchdog, asleep, and polls no faster than its limit."""
     rig = Rig(run)

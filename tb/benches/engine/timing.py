@@ -16,7 +16,7 @@ async def issue_rate(run: Run, contexts: int) -> None:
     await rig.map_qps(1)
     rig.complete_after(1)
     code = Subgraph()
-    for _ in range(run.size(640, icarus=96) // contexts):
+    for _ in range(640 // contexts):
         code.send(0, DATA, 64, 1)
     subgraphs = [rig.launch(code, context) for context in range(contexts)]
     for subgraph in subgraphs:
@@ -24,7 +24,7 @@ async def issue_rate(run: Run, contexts: int) -> None:
     cycles = rig.doorbell_cycles
     rate = len(cycles) / (cycles[-1] - cycles[0] + 1)
     run.report("wqes_per_cycle", rate)
-    assert rate >= (0.9 if run.shrunk else 0.95)
+    assert rate >= 0.95
     assert max(s.issues[0] for s in subgraphs) - cycles[0] <= contexts * rig.config.fetch_burst
 
 
