@@ -1,6 +1,7 @@
 """Turns a component into Verilog files with flat, conventional port names."""
 
 import os
+import re
 from collections.abc import Iterator
 from typing import Any
 from unittest.mock import patch
@@ -14,6 +15,10 @@ from amaranth.lib import data, wiring
 from msgengine.hw.lib.cells import Library, shared_port_name
 
 _Port = tuple[str, Signal, PortDirection]
+
+_MODULE = re.compile(r"^module .*?^endmodule", re.MULTILINE | re.DOTALL)
+_TRIGGER = re.compile(r"^ *if \(\S*dump_module\S* \) begin end\n", re.MULTILINE)
+_BARE_BLOCK = re.compile(r"^  always @\*\n(.*;\n)", re.MULTILINE)
 
 
 def generate(component: wiring.Component, name: str) -> dict[str, str]:
@@ -86,4 +91,18 @@ def _convert(component: wiring.Component, name: str, library: Library, *, split:
         text: str = verilog.convert(
             fragment, name=name, ports=ports, emit_src=False, strip_internal_attrs=True
         )
-    return text
+    return _MODULE.sub(_run_at_time_zero, text)
+
+
+def _run_at_time_zero(module: re.Match[str]) -> str:
+    """Make every combinational block of a module run once at the start.
+
+    Yosys writes the constant part of a partly conditional signal as `always @* x[7:4] = 0;`, which
+    waits for nothing and so stays X under Icarus. Its other blocks wait for a trigger as well.
+    """
+    trigger = _TRIGGER.search(module[0])
+    if trigger is None:
+        return module[0]
+    return _BARE_BLOCK.sub(
+        lambda block: f"  always @* begin\n{trigger[0]}{block[1]}  end\n", module[0]
+    )
