@@ -1,0 +1,1 @@
+"""The dispatcher: packets, errors, rings, timing and sleep."""

@@ -1,0 +1,1 @@
+"""The doorbell unit: the link's rules, capacity, fairness, timing and sleep."""

@@ -1,0 +1,9 @@
+"""The design on which every small case also checks the sleep contract."""
+
+from msgengine.hw.config import Config
+from msgengine.hw.doorbell.top import Doorbell
+from msgengine.tb.testkit.twins import Twins
+
+
+def twins(config: Config) -> Twins:
+    return Twins(Doorbell(config), Doorbell(config))

@@ -1,0 +1,53 @@
+"""Proves the sleep contract of `hw.lib.sleep` by really leaving out clock edges."""
+
+from amaranth import Cat, DomainRenamer, Module, ResetInserter, ResetSignal, Signal
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from msgengine.hw.lib.cells import Library, gated_domain
+from msgengine.hw.verilog import flat_ports
+from msgengine.tb.testkit.run import Run
+
+
+class Twins(wiring.Component):
+    """Two copies of a block with no timer. One gets every edge, and one only those it needs.
+
+    The ports are the sleeper's, and `differ` is high when an output of the other is not the same.
+    """
+
+    differ: Signal
+
+    def __init__(self, awake: wiring.Component, sleeper: wiring.Component) -> None:
+        self._awake, self._sleeper = awake, sleeper
+        super().__init__({**awake.signature.members, "differ": Out(1)})
+
+    def elaborate(self, platform: Library) -> Module:
+        m = Module()
+        reset = Signal()
+        m.d.comb += reset.eq(ResetSignal())
+        m.submodules.awake = self._awake
+        m.submodules.sleeper = DomainRenamer("needed")(ResetInserter(reset)(self._sleeper))
+
+        own, awake = flat_ports(self), flat_ports(self._awake)
+        needed, differences = [reset, own["busy"][1]], []
+        for name, (flow, sleeper) in flat_ports(self._sleeper).items():
+            pin, other = own[name][1], awake[name][1]
+            if flow == In:
+                m.d.comb += [sleeper.eq(pin), other.eq(pin)]
+                needed += [pin] * name.endswith("valid")
+            else:
+                m.d.comb += pin.eq(sleeper)
+                differences.append(sleeper != other)
+        gated_domain(m, platform, "needed", Cat(needed).any())
+        m.d.comb += self.differ.eq(Cat(differences).any())
+        return m
+
+
+def watch_twins(run: Run) -> None:
+    """If the design is `Twins`, fail the case as soon as they differ or an output is unknown."""
+
+    def step() -> None:
+        assert str(run.dut.differ.value) == "0", "leaving out edges changed an output, or one is X"
+
+    if "differ" in run.ports:
+        run.each_cycle(step)
