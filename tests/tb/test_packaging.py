@@ -1,5 +1,6 @@
 """A wheel and an install from git hold everything, and work away from the checkout."""
 
+import json
 import os
 import re
 import subprocess
@@ -97,9 +98,13 @@ def test_a_fresh_install_runs_an_all_reduce_on_the_rtl(checkout, tmp_path, form)
         np.save(folder / name, array)
     unset = ("MSGENGINE_BUILD_DIR", "PYTHONPATH")
     environment = {name: value for name, value in os.environ.items() if name not in unset}
+    cycles = set()
     for sim in ("verilator", "icarus"):
-        options = ["--input", *names, "--output", sim, "--sim", sim]
+        options = ["--input", *names, "--output", sim, "--sim", sim, "--json"]
         run = [venv / "bin/msgengine", "run", "all_reduce", *options]
-        subprocess.run(run, cwd=folder, env=environment, check=True)
+        report = json.loads(subprocess.check_output(run, cwd=folder, env=environment))
+        assert report["sim"] == sim
+        cycles.add(report["cycles"])
         for rank in range(4):
             assert np.array_equal(np.load(folder / sim / f"rank{rank}.npy"), inputs.sum(axis=0))
+    assert len(cycles) == 1
