@@ -83,7 +83,7 @@ async def blocks_no_port(run: Run) -> None:
         await run.cycles(run.random.randint(1, 9))
         b_data.stall = 1
         await run.cycles(40)
-        assert writes.idle
+        assert writes.idle, "a write burst is waiting for a read"
         b_data.stall = 0
     await checking
 

@@ -3,9 +3,8 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Protocol
 
-import ml_dtypes
 import numpy as np
 from cocotbext.axi import AxiRamRead, AxiRamWrite, AxiReadBus, AxiWriteBus
 
@@ -30,12 +29,7 @@ KINDS = (COPY, *FULL.data_types)
 
 PORTS = "m_axi_a", "m_axi_b", "m_axi_s"
 
-NUMPY_TYPES: dict[DataType, Any] = {
-    DataType.FLOAT32: np.float32,
-    DataType.BFLOAT16: ml_dtypes.bfloat16,
-    DataType.FLOAT16: np.float16,
-    DataType.INT32: np.int32,
-}
+_NUMPY_TYPES = {DataType.FLOAT32: "f4", DataType.FLOAT16: "f2", DataType.INT32: "i4"}
 CANONICAL_NAN = {DataType.FLOAT32: 0x7FC00000, DataType.BFLOAT16: 0x7FC0, DataType.FLOAT16: 0x7E00}
 
 
@@ -60,16 +54,25 @@ def element_bytes(dtype: DataType | None) -> int:
 def numpy_result(dtype: DataType | None, a: bytes, b: bytes) -> bytes:
     if dtype is None:
         return a
+    if dtype is DataType.BFLOAT16:
+        return _bfloat16_sum(a, b)
     with np.errstate(all="ignore"):
-        total = np.frombuffer(a, NUMPY_TYPES[dtype]) + np.frombuffer(b, NUMPY_TYPES[dtype])
-        bits = total.view(f"u{total.itemsize}")
-        if dtype in CANONICAL_NAN:
-            bits[np.isnan(total)] = CANONICAL_NAN[dtype]
+        total = np.frombuffer(a, _NUMPY_TYPES[dtype]) + np.frombuffer(b, _NUMPY_TYPES[dtype])
+    bits = total.view(f"u{total.itemsize}")
+    if dtype in CANONICAL_NAN:
+        bits[np.isnan(total)] = CANONICAL_NAN[dtype]
     return bytes(bits.tobytes())
 
 
+def _bfloat16_sum(a: bytes, b: bytes) -> bytes:
+    """Through FP32, since importing ml_dtypes takes longer than most of these cases do."""
+    x, y = ((np.frombuffer(data, np.uint16).astype(np.uint32) << 16).tobytes() for data in (a, b))
+    total = np.frombuffer(numpy_result(DataType.FLOAT32, x, y), np.uint32)
+    return ((total + 0x7FFF + (total >> 16 & 1)) >> 16).astype(np.uint16).tobytes()
+
+
 class Bench:
-    """`ports` is empty when the memory is cocotbext-axi's."""
+    """The command and done streams and the memory. `ports` holds any pipelined slaves."""
 
     def __init__(self, run: Run, memory: Storage, stall: float) -> None:
         self.run = run

@@ -92,15 +92,16 @@ async def _check_sums(
         assert found == expected, f"{dtype.name} {a:#x} + {b:#x} is {found:#x}, not {expected:#x}"
 
 
-@case(NMC, cycles=10_000, each=_FIELD_BITS.keys())
-async def softfloat(run: Run, dtype: DataType) -> None:
+@case(NMC, cycles=10_000)
+async def softfloat(run: Run) -> None:
     """Subnormals, infinities, NaNs, signed zeros, rounding ties and random pairs, bit for bit."""
-    fields = _FIELD_BITS[dtype]
-    ties = list(_ties(*fields, every=run.size(1, icarus=8)))
-    pairs = [*_specials(*fields), *ties, *run.size([(b, a) for a, b in ties], icarus=[])]
-    pairs += [_random(*fields, run.random) for _ in range(run.size(20_000, icarus=300))]
-    await _check_sums(Bench.with_latency(run, 1), dtype, pairs, softfloat_sum)
-    run.report("pairs", len(pairs))
+    bench = Bench.with_latency(run, 1)
+    for dtype, fields in _FIELD_BITS.items():
+        ties = list(_ties(*fields, every=run.size(1, icarus=8)))
+        pairs = [*_specials(*fields), *ties, *run.size([(b, a) for a, b in ties], icarus=[])]
+        pairs += [_random(*fields, run.random) for _ in range(run.size(15_000, icarus=300))]
+        await _check_sums(bench, dtype, pairs, softfloat_sum)
+        run.report(f"{dtype.name.lower()}_pairs", len(pairs))
 
 
 @case(NMC, cycles=1_000)

@@ -10,10 +10,10 @@ from msgengine.tb.benches.nmc.harness import COPY, KINDS, NMC, SMALL_NMC, Bench,
 from msgengine.tb.build import block
 from msgengine.tb.testkit import Run, case
 
-_FEW_TYPES = (DataType.FLOAT16,)
-_FEW_TYPES_NMC = block(
-    "nmc_few_types", "msgengine.hw.nmc.top:Nmc", replace(SMALL, data_types=_FEW_TYPES)
+_LEAST = replace(
+    SMALL, nmc_bytes=4, nmc_commands=1, nmc_buffer_beats=2, data_types=(DataType.FLOAT16,)
 )
+_LEAST_NMC = block("nmc_least", "msgengine.hw.nmc.top:Nmc", _LEAST)
 
 
 @case(NMC, cycles=30_000)
@@ -68,8 +68,8 @@ async def full_queues(run: Run) -> None:
     await bench.check([bench.random_command(40) for _ in range(run.size(100, icarus=20))])
 
 
-@case(_FEW_TYPES_NMC, cycles=10_000)
-async def few_types(run: Run) -> None:
-    """An NMC built with FP16 alone still sums it and copies."""
+@case(_LEAST_NMC, cycles=10_000)
+async def least_sizes(run: Run) -> None:
+    """An NMC with every size at its least, and FP16 alone, still sums and copies."""
     bench = Bench.with_rams(run, stall=0.2)
-    await bench.check([bench.random_command(4, (COPY, *_FEW_TYPES)) for _ in range(30)])
+    await bench.check([bench.random_command(12, (COPY, *_LEAST.data_types)) for _ in range(30)])

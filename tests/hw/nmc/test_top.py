@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import pytest
 from amaranth import Cat, Module, Value
 from amaranth.hdl import CombinationalCycle
 from amaranth.lib import wiring
 
+from msgengine.hw.abi.wqe import DataType
 from msgengine.hw.config import SMALL
 from msgengine.hw.nmc.stepper import Stepper
 from msgengine.hw.nmc.top import Nmc
@@ -34,3 +37,16 @@ def test_no_output_depends_combinationally_on_an_input():
 def test_the_loop_finds_such_a_path():
     with pytest.raises(CombinationalCycle):
         generate(LoopedBack(Stepper(SMALL)), "looped")
+
+
+@pytest.mark.parametrize(
+    ("dtype", "lanes"),
+    [
+        (DataType.INT32, []),
+        (DataType.FLOAT32, ["nmc_upper_lane.v"]),
+        (DataType.BFLOAT16, ["nmc_lower_lane.v", "nmc_upper_lane.v"]),
+    ],
+)
+def test_only_the_lanes_that_a_type_needs_are_built(dtype, lanes):
+    files = generate(Nmc(replace(SMALL, data_types=(dtype,))), "nmc")
+    assert sorted(name for name in files if "lane" in name) == lanes
