@@ -83,7 +83,7 @@ def compile_model(tool: Tool, design: Design, folder: Path) -> None:
     runtime = _runtime(compiler, folder)
     libraries = [_library(compiler, runtime, part) for part in design.parts]
     in_parts = {name for part in design.parts for name in part.files()}
-    sources = [*sorted(files.keys() - in_parts), *(each / _WRAPPER for each in libraries)]
+    sources = sorted(files.keys() - in_parts) + [str(each / _WRAPPER) for each in libraries]
 
     # Only ports are visible to cocotb: making every signal so costs minutes of build time.
     public = [f'public_flat_rw -module "{top}" -var "{port}"\n' for port in ports(files, top)]

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from msgengine.sw.errors import Error, UsageError
+from msgengine.sw.errors import UsageError
 from msgengine.tb.build import SIMULATORS, settings
 from msgengine.tb.cli.program import run_program
 from msgengine.tb.runner import discovery, junit, summary
@@ -74,7 +74,7 @@ def run(
             record(Result(bench, sims[0], first_seed, Verdict.ERROR, message, trace))
         run_jobs(work[part], workers, results.absolute() / "logs", record)
     except BaseException as error:
-        message = str(error) if isinstance(error, Error) else f"stopped by {error!r}"
+        message = "interrupted" if isinstance(error, KeyboardInterrupt) else str(error)
         entries.append(Result(test or "*", sim, first_seed, Verdict.ERROR, message))
         raise
     finally:
