@@ -84,7 +84,7 @@ async def _fill_and_drain(run: Run, config: Config) -> None:
     assert not any(transport.queues.values()) and not run.dut.busy.value
 
 
-@case(DOORBELL, cycles=150_000, skip_icarus="110,000 cycles; fills_small is the same case")
+@case(DOORBELL, cycles=150_000, skip_icarus="100,000 cycles; fills_small is the same case")
 async def fills_full(run: Run) -> None:
     """With the link stalled, 24,576 requests fit and the next waits. All drain in order per QP."""
     await _fill_and_drain(run, FULL)

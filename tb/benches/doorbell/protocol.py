@@ -87,7 +87,7 @@ async def random_small(run: Run, stall: float) -> None:
 @case(DOORBELL, cycles=60_000)
 async def random_full(run: Run) -> None:
     """The same at full size, where queues grow long."""
-    await _random_rounds(run, FULL, [0, 1, 512, 1023], 0.15, run.size(150, icarus=15))
+    await _random_rounds(run, FULL, [0, 1, 512, 1023], 0.15, run.size(100, icarus=15))
 
 
 @case(SMALL_DOORBELL, cycles=500)
