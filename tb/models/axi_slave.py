@@ -85,21 +85,18 @@ class AxiSlave:
 
     def take_ar(self, beat: Beat) -> None:
         burst = self._burst("ar", beat)
-        mapped = in_memory(burst.addr, burst.length)
-        first = burst.addr - burst.addr % self._width
-        span = burst.addr + burst.length - first
-        data = self._memory.read(first, span + -span % self._width) if mapped else b""
+        resp = Response.EXOKAY if burst.exclusive else Response.OKAY
+        if in_memory(burst.addr, burst.length):
+            words = self._read_words(burst)
+        else:
+            words, resp = [0] * burst.beats, Response.DECERR
         if burst.exclusive:
             self._memory.reserve((self, burst.id), burst.addr, burst.length)
-        beats = []
-        for index in range(burst.beats):
-            start, stop = burst.extent(index)
-            error = self._fault(start, stop) if mapped else Response.DECERR
-            offset = start - start % self._width - first
-            word = 0 if error else int.from_bytes(data[offset : offset + self._width], "little")
-            resp = error or (Response.EXOKAY if burst.exclusive else Response.OKAY)
-            last = int(index == burst.beats - 1)
-            beats.append({"id": burst.id, "data": word, "resp": resp, "last": last})
+        beats = [{"id": burst.id, "data": word, "resp": resp, "last": 0} for word in words]
+        beats[-1]["last"] = 1
+        for index in range(burst.beats) if self.faulty else ():
+            if self._is_faulty(*burst.extent(index)):
+                beats[index].update(data=0, resp=Response.SLVERR)
         self._timeline.at(self._due("r", burst), 0, self._finish_read, beats)
 
     def take_aw(self, beat: Beat) -> None:
@@ -127,9 +124,16 @@ class AxiSlave:
             raise ProtocolError(f"{where} has a size or alignment that cannot be exclusive")
         return burst
 
-    def _fault(self, start: int, stop: int) -> Response:
-        hit = any(start < bad.stop and bad.start < stop for bad in self.faulty)
-        return Response.SLVERR if hit else Response.OKAY
+    def _read_words(self, burst: _Burst) -> list[int]:
+        """For each beat, the whole width of the bus around its address."""
+        width, skipped = self._width, burst.addr % self._width
+        end = skipped + burst.length
+        data = self._memory.read(burst.addr - skipped, end + -end % width)
+        offsets = (at - at % width for at in range(skipped - skipped % burst.size, end, burst.size))
+        return [int.from_bytes(data[offset : offset + width], "little") for offset in offsets]
+
+    def _is_faulty(self, start: int, stop: int) -> bool:
+        return any(start < bad.stop and bad.start < stop for bad in self.faulty)
 
     def _due(self, channel: str, burst: _Burst) -> float:
         due = max(self._latest[channel], self._timeline.now + self._latency(burst.addr))
@@ -146,9 +150,13 @@ class AxiSlave:
             if len(self._data) < burst.beats and not self._data[-1]["last"]:
                 return
             self._addresses.popleft()
-            pieces = []
+            pieces: list[tuple[int, bytes]] = []
             for index in range(burst.beats):
-                pieces += self._strobed(burst, index, self._data.popleft())
+                for addr, data in self._strobed(burst, index, self._data.popleft()):
+                    if pieces and pieces[-1][0] + len(pieces[-1][1]) == addr:
+                        pieces[-1] = (pieces[-1][0], pieces[-1][1] + data)
+                    else:
+                        pieces.append((addr, data))
             self._timeline.at(self._due("b", burst), 0, self._finish_write, burst, pieces)
 
     def _strobed(self, burst: _Burst, index: int, beat: Beat) -> list[tuple[int, bytes]]:
@@ -163,17 +171,20 @@ class AxiSlave:
         if beat["strb"] & ~allowed:
             raise ProtocolError(f"{self._name}_w: a strobe is outside the beat at {start:#x}")
         data = beat["data"].to_bytes(self._width, "little")
+        if beat["strb"] == allowed:
+            return [(start, data[start - base : stop - base])]
         runs = re.finditer("1+", f"{beat['strb']:b}"[::-1])
         return [(base + run.start(), data[run.start() : run.end()]) for run in runs]
 
     def _finish_write(self, burst: _Burst, pieces: list[tuple[int, bytes]]) -> None:
-        mapped = in_memory(burst.addr, burst.length)
-        resp = self._fault(burst.addr, burst.addr + burst.length) if mapped else Response.DECERR
-        writes = resp == Response.OKAY
-        if writes and burst.exclusive:
+        resp, writes = Response.OKAY, True
+        if not in_memory(burst.addr, burst.length):
+            resp, writes = Response.DECERR, False
+        elif self._is_faulty(burst.addr, burst.addr + burst.length):
+            resp, writes = Response.SLVERR, False
+        elif burst.exclusive:
             writes = self._memory.release((self, burst.id), burst.addr, burst.length)
             resp = Response.EXOKAY if writes else Response.OKAY
-        if writes:
-            for addr, data in pieces:
-                self._memory.write(addr, data)
+        for addr, data in pieces if writes else ():
+            self._memory.write(addr, data)
         self._respond("b", {"id": burst.id, "resp": resp})

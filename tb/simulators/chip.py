@@ -42,12 +42,13 @@ class Chip(ModelledDevice):
     ) -> None:
         super().__init__(rank, around.host, memory, around.transport)
         self.instances = instances
-        self.registers = {place: RegisterPort(each) for place, each in instances.items()}
         self._active = False
         self._around = around
         self._timeline = around.timeline
         self._posted_cycles = around.topology.cycles(around.topology.posted_write_ns)
+        self.registers: dict[Place, RegisterPort] = {}
         for (block, unit), instance in instances.items():
+            self.registers[block, unit] = RegisterPort(instance, partial(self._listen, instance))
             self._listen(instance, "m_axis", partial(self._on_posted, instance))
             self._serve_memory(instance)
             if block == Target.NIC:

@@ -48,7 +48,8 @@ class CocotbSimulation(RemoteSimulation):
         self._release = weakref.finalize(
             self, _release, self._process, self._connection, self._folder
         )
-        self._connection.send(Start(topology, seed, harness.pinouts))
+        with suppress(ConnectionError):  # the call below reports a simulator that did not start
+            self._connection.send(Start(topology, seed, harness.pinouts))
         self.settle()
 
     @classmethod

@@ -82,7 +82,8 @@ def _connections(pinout: Pinout) -> dict[str, str]:
 
 
 def _top(instances: Mapping[str, Pinout]) -> str:
-    inputs, outputs, body = {"now": TIME_BITS}, {}, []
+    inputs, body = {"now": TIME_BITS}, []
+    outputs: dict[str, int] = {}
     for name, pinout in instances.items():
         own_inputs, own_outputs = _socket_inputs(pinout), _socket_outputs(pinout)
         inputs |= {f"{name}_{port}": width for port, width in own_inputs.items()}

@@ -1,6 +1,7 @@
 """The host's AXI4-Lite manager for one top."""
 
 from collections import deque
+from collections.abc import Callable
 
 from msgengine.hw.abi.registers import REGISTER_ADDRESS_BITS, REGISTER_BYTES
 from msgengine.sw.errors import UsageError
@@ -13,15 +14,17 @@ _ALL_STROBES = (1 << REGISTER_BYTES) - 1
 class RegisterPort:
     """Pipelines writes. `check` reports those that were refused."""
 
-    def __init__(self, instance: Instance) -> None:
+    def __init__(
+        self, instance: Instance, listen: Callable[[str, Callable[[Beat], None]], None]
+    ) -> None:
         self._instance = instance
         self._writes: deque[int] = deque()
         self._reads: deque[int] = deque()
         self._refusals: list[str] = []
         self.value = 0
         """What the latest read returned."""
-        instance.listen("s_axil_b", self._on_write_response)
-        instance.listen("s_axil_r", self._on_read_response)
+        listen("s_axil_b", self._on_write_response)
+        listen("s_axil_r", self._on_read_response)
 
     def is_idle(self) -> bool:
         return not (self._writes or self._reads)
