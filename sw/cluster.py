@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from msgengine.hw.abi.memory import HBM
 from msgengine.hw.abi.wqe import DataType, Operator
+from msgengine.hw.config import FULL
 from msgengine.sw.algorithms import find_algorithm
 from msgengine.sw.checks import whole_number
 from msgengine.sw.compiler import Program, compile_schedule
@@ -104,15 +105,20 @@ class Cluster:
         op: str = "sum",
         algorithm: str = "auto",
         in_place: bool = False,
+        contexts: int = STREAM_CONTEXTS,
     ) -> Program:
-        """A collective over `count` elements, for `Stream.bind`. Recent programs are cached."""
+        """A collective over `count` elements, for a stream with at least `contexts` contexts.
+
+        Recent programs are cached.
+        """
         found = find_collective(collective)
         if not isinstance(in_place, bool | np.bool_):
             raise UsageError(f"in_place must be True or False, not {in_place!r}")
         name, _ = find_algorithm(found, algorithm)
         count = whole_number("count", count, most=len(HBM))
         arithmetic = element_type(dtype), operator(op)
-        return _compile(self.topology, found, name, bool(in_place), count, *arithmetic)
+        contexts = whole_number("contexts", contexts, 1, FULL.contexts)
+        return _compile(self.topology, contexts, found, name, bool(in_place), count, *arithmetic)
 
     @cached_property
     def _stream(self) -> Stream:
@@ -181,6 +187,7 @@ def matching_arrays(
 @lru_cache(maxsize=64)
 def _compile(
     topology: Topology,
+    contexts: int,
     collective: Collective,
     algorithm: str,
     in_place: bool,
@@ -189,4 +196,4 @@ def _compile(
     op: Operator,
 ) -> Program:
     schedule = find_algorithm(collective, algorithm)[1](topology.ranks, in_place)
-    return compile_schedule(schedule, algorithm, count, dtype, op, topology, STREAM_CONTEXTS)
+    return compile_schedule(schedule, algorithm, count, dtype, op, topology, contexts)

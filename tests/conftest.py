@@ -1,20 +1,8 @@
-"""An oracle for the ring that shares nothing with the schedule."""
+"""Inputs for collectives, and an oracle for the ring that shares nothing with its schedule."""
 
 import ml_dtypes
 import numpy as np
 import pytest
-
-
-def _ring_sum(arrays):
-    ranks = len(arrays)
-    pieces = [np.array_split(np.ravel(array), ranks) for array in arrays]
-    sums = []
-    for part in range(ranks):
-        total = pieces[part][part]
-        for hop in range(1, ranks):
-            total = total + pieces[(part + hop) % ranks][part]
-        sums.append(total)
-    return np.concatenate(sums).reshape(np.shape(arrays[0]))
 
 
 def _random_arrays(ranks, count, dtype="float32", seed=0):
@@ -28,7 +16,9 @@ def _random_arrays(ranks, count, dtype="float32", seed=0):
 @pytest.fixture(scope="session")
 def ring_sum():
     """numpy's sum of one array a rank, in the order that docs/run.md gives for the ring."""
-    return _ring_sum
+    from msgengine.tb.benches.system.rig import ring_sum
+
+    return ring_sum
 
 
 @pytest.fixture(scope="session")

@@ -86,12 +86,10 @@ class Program:
         """A slice too long for a length field is done in several passes."""
         longest_slice = -(-self._longest_chunk // self.lanes)
         passes = max(1, -(-longest_slice // (_MAX_LENGTH // ELEMENT_BYTES[self.dtype])))
-        subgraph = Subgraph()
+        block, subgraph = range(self.count), Subgraph()
         for turn in range(passes):
             for instruction in self._instructions[rank]:
-                part = cut(
-                    range(self.count), self.schedule.parts, instruction.operation.target.part
-                )
+                part = cut(block, self.schedule.parts, instruction.operation.target.part)
                 piece = cut(cut(part, self.lanes, lane), passes, turn)
                 peer = instruction.peer
                 qp = 0 if peer is None else binding.qps[self._link(rank, peer, lane)]

@@ -84,7 +84,7 @@ class Stream:
                 undo.callback(scratch[-1].free)
             subgraphs = {rank: self._encode_program(program, rank, spaces) for rank in ranks}
             # Far longer than any rank can need, even at a byte a cycle.
-            most_bytes = max(program.size(0, space) for space in Space)
+            most_bytes = max(program.size(rank, space) for rank in ranks for space in Space)
             watchdog_log2 = max(WATCHDOG_LOG2, most_bytes.bit_length() + 1)
             work = self.load(subgraphs, watchdog_log2=watchdog_log2)
             undo.pop_all()

@@ -7,6 +7,7 @@ import pytest
 
 from msgengine import Cluster, Subgraph, UsageError
 from msgengine.hw.abi.memory import HBM, SRAM
+from msgengine.hw.abi.packet import DESCRIPTOR
 
 
 def allocate(cluster, size, **place):
@@ -126,6 +127,14 @@ def test_far_addresses(cluster, place, random_arrays, ring_sum):
     stream.wait()
     assert buffers[0].addr == place["addr"]
     assert_hold(buffers, ring_sum(arrays))
+
+
+@pytest.mark.parametrize(("count", "watchdog_log2"), [(5, 24), (2**30, 34)])
+def test_the_watchdog_grows_with_the_job(cluster, count, watchdog_log2):
+    program = cluster.compile("all_reduce", count, "int32", in_place=True, contexts=1)
+    work = cluster.driver.stream(contexts=1).bind(program, allocate(cluster, 4 * count))
+    descriptor = cluster.driver.simulation.devices[0].read_memory(work._images[0].addr, 64)
+    assert DESCRIPTOR.decode(descriptor)["watchdog_log2"] == watchdog_log2
 
 
 def test_qp_numbers_are_dense_and_reused(cluster):
