@@ -118,6 +118,7 @@ class Bench:
         """A command on fresh pages. `offsets` into them are those of `dst`, `src_a` and `src_b`."""
         addresses = []
         for offset in offsets:
+            assert offset >= 0, "the buffer would overlap an earlier one"
             addresses.append(self._free + offset)
             self._free += -(-(offset + length) // PAGE_BYTES) * PAGE_BYTES + PAGE_BYTES
         return Command(dtype, length, *addresses)
@@ -133,7 +134,7 @@ class Bench:
             return rng.randrange(beats) * width + within
 
         length = position(rng.choice([1, 2, most_beats]))
-        offsets = [PAGE_BYTES - position(most_beats) for _ in range(3)]
+        offsets = [-position(most_beats) % PAGE_BYTES for _ in range(3)]
         command = self.place(dtype, length, offsets)
         return replace(command, dst=rng.choice([command.dst] * 3 + [command.src_a, command.src_b]))
 
