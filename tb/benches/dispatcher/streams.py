@@ -20,11 +20,11 @@ def _random_packet(rng: random.Random, config: Config, contexts: list[int]) -> P
     chosen = rng.sample(places, rng.randint(0, min(len(places), rng.choice([3, 3, 32]))))
     packet = Packet([Subgraph(*place, cycles=rng.choice([1, 2, 5, 40])) for place in chosen])
     fate = rng.random()
-    if fate < 0.05:
+    if fate < 0.09:
         packet.refusal = Status.ABORTED
-    elif fate < 0.1:
+    elif fate < 0.18:
         packet.refusal, packet.flipped = Status.BAD_PACKET, WORK_PACKET["version"].mask
-    elif fate < 0.45 and chosen:
+    elif fate < 0.55 and chosen:
         for victim in rng.choices(packet.subgraphs, k=rng.randint(1, 2)):
             if rng.random() < 0.6:
                 victim.status, victim.wqe_index = Status.WATCHDOG, rng.getrandbits(24)

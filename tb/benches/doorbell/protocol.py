@@ -16,7 +16,7 @@ _OPCODES = {Opcode.SEND: 4, Opcode.WRITE: 2, Opcode.WRITE_IMM: 2, Opcode.RECV: 7
 _COMMANDS = {
     Command.OPEN: 3,
     Command.CLOSE: 1,
-    Command.PULL_SEND: 6,
+    Command.PULL_SEND: 1.5,  # scarce, so that QPs compete for it
     Command.RESUME: 8,
     Command.REWIND: 1,
     Command.PULL_RECV: 6,
