@@ -1,7 +1,5 @@
 """Proves the sleep contract of `hw.lib.sleep` by really leaving out clock edges."""
 
-from typing import Any
-
 from amaranth import Cat, DomainRenamer, Module, ResetInserter, ResetSignal, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
@@ -11,7 +9,7 @@ from msgengine.hw.verilog import flat_ports
 from msgengine.tb.testkit.run import Run
 
 
-class Twins(wiring.Component):  # type: ignore[type-arg]
+class Twins(wiring.Component):
     """Two copies of a block with no timer. One gets every edge, and one only those it needs.
 
     The ports are the sleeper's, and `differ` is high when an output of the other is not the same.
@@ -19,7 +17,7 @@ class Twins(wiring.Component):  # type: ignore[type-arg]
 
     differ: Signal
 
-    def __init__(self, awake: Any, sleeper: Any) -> None:
+    def __init__(self, awake: wiring.Component, sleeper: wiring.Component) -> None:
         self._awake, self._sleeper = awake, sleeper
         super().__init__({**awake.signature.members, "differ": Out(1)})
 
