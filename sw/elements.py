@@ -6,7 +6,7 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from msgengine.hw.abi.wqe import DataType, Operator
+from msgengine.hw.abi.wqe import FLOAT_TYPES, DataType, Operator
 from msgengine.sw.errors import UsageError
 from msgengine.sw.names import choose
 
@@ -14,10 +14,7 @@ Array: TypeAlias = NDArray[Any]
 TypeLike: TypeAlias = DataType | DTypeLike
 
 NUMPY_TYPES: dict[DataType, np.dtype[Any]] = {
-    DataType.FLOAT32: np.dtype(np.float32),
-    DataType.BFLOAT16: np.dtype(ml_dtypes.bfloat16),
-    DataType.FLOAT16: np.dtype(np.float16),
-    DataType.INT32: np.dtype(np.int32),
+    code: np.dtype(getattr(ml_dtypes, code.name.lower(), code.name.lower())) for code in DataType
 }
 
 _TYPES = {dtype.name: code for code, dtype in NUMPY_TYPES.items()}
@@ -26,8 +23,22 @@ _TYPE_ALIASES = {
     **dict.fromkeys(("bfloat", "bf16"), "bfloat16"),
     **dict.fromkeys(("half", "fp16", "f16"), "float16"),
     **dict.fromkeys(("int", "i32", "s32"), "int32"),
+    **dict.fromkeys(("double", "fp64", "f64"), "float64"),
+    **dict.fromkeys(("e4m3", "f8e4m3", "fp8_e4m3", "float8_e4m3"), "float8_e4m3fn"),
+    **dict.fromkeys(("e5m2", "f8e5m2", "fp8_e5m2"), "float8_e5m2"),
+    **dict.fromkeys(("char", "i8", "s8"), "int8"),
+    **dict.fromkeys(("byte", "u8"), "uint8"),
+    **dict.fromkeys(("uint", "u32"), "uint32"),
+    **dict.fromkeys(("long", "i64", "s64"), "int64"),
+    "u64": "uint64",
 }
 _OPERATORS = {code.name.lower(): code for code in Operator}
+_OPERATOR_ALIASES = {
+    "add": "sum",
+    **dict.fromkeys(("product", "mul"), "prod"),
+    **{f"b{name}": name for name in ("and", "or", "xor")},
+    "premul_sum": "scaled_sum",
+}
 
 
 def element_type(dtype: TypeLike) -> DataType:
@@ -47,4 +58,10 @@ def element_type(dtype: TypeLike) -> DataType:
 
 def operator(op: Operator | str) -> Operator:
     """The code of a name such as "sum"."""
-    return op if isinstance(op, Operator) else choose("operator", op, _OPERATORS, {"add": "sum"})
+    return op if isinstance(op, Operator) else choose("operator", op, _OPERATORS, _OPERATOR_ALIASES)
+
+
+def accumulator_type(dtype: DataType) -> np.dtype[Any]:
+    """What a REDUCE of this type computes in, and so the type of its `scale`."""
+    narrow_float = dtype in FLOAT_TYPES and dtype is not DataType.FLOAT64
+    return NUMPY_TYPES[DataType.FLOAT32 if narrow_float else dtype]

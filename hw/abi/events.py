@@ -30,6 +30,8 @@ EVENT = Format(
     "One lane of the event port. Fields that do not apply are 0.",
     (
         Field("valid", 0, 1, "The event happens in this cycle. Other fields mean nothing if not."),
+        Field("overflow", 1, 1, "On an engine's COMPLETION lane: the REDUCE raised this flag."),
+        Field("invalid", 2, 1, "On an engine's COMPLETION lane: the REDUCE raised this flag."),
         status_field(8, "On the COMPLETION and DONE lanes: how it ended."),
         Field("queue", 16, 16, "Context, QP or stream."),
         Field("opcode", 32, 8, "Of the WQE; an engine gives it on the ISSUE lane only.", Opcode),

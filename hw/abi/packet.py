@@ -32,6 +32,13 @@ CONTEXT_FIELD = Field("context", 24, 8, "Its context on that engine.")
 WQE_INDEX_FIELD = Field("wqe_index", 64, INDEX_BITS, "On an error: the WQE at fault, from 0.")
 SUBGRAPH_FIELD = Field("subgraph", 32, 8, "Position of its descriptor in the packet, from 0.")
 
+FLAG_FIELDS = (
+    Field("flagged_wqe_index", 256, INDEX_BITS, "With a flag: the first REDUCE that raised one."),
+    Field("overflow", 296, 1, "In some REDUCE, finite floats gave a result out of range."),
+    Field("invalid", 297, 1, "In some REDUCE, floats that were not NaN gave NaN, as inf - inf."),
+)
+"""Sticky flags, which are no error. Integers raise none."""
+
 MAX_WATCHDOG_LOG2 = TIME_BITS - 1
 
 DESCRIPTOR = Format(
@@ -71,5 +78,8 @@ RECORD = Format(
         Field("sequence", 96, SEQUENCE_BITS, "The packet's number in its stream."),
         Field("start_cycle", 128, TIME_BITS, "When the dispatcher began to read the packet."),
         Field("end_cycle", 192, TIME_BITS, "When its last subgraph had stopped."),
+        FLAG_FIELDS[0],
+        Field("flagged_subgraph", 288, 8, "With a flag: the lowest subgraph that raised one."),
+        *FLAG_FIELDS[1:],
     ),
 )

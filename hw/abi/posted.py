@@ -9,6 +9,7 @@ from msgengine.hw.abi.packet import (
     CONTEXT_FIELD,
     DESCRIPTOR,
     ENGINE_FIELD,
+    FLAG_FIELDS,
     RECORD,
     SEQUENCE_BITS,
     SUBGRAPH_FIELD,
@@ -74,6 +75,7 @@ DONE = Format(
         CONTEXT_FIELD,
         SUBGRAPH_FIELD,
         WQE_INDEX_FIELD,
+        *FLAG_FIELDS,
     ),
 )
 

@@ -25,6 +25,12 @@ class Check(Enum):
     ALIGNED = "must be a multiple of the size of one element or location"
     IN_MEMORY = "its extent must be empty, wholly in HBM or wholly in SRAM"
     NO_PARTIAL_OVERLAP = "must equal dst, or its extent must not overlap that of dst"
+    SUITS_TYPE = "must be an operator that takes dtype"
+    IS_SOURCE_COUNT = "must be from 2 to 16"
+    IS_SCALE = "must be 0 unless op is SCALED_SUM, and fit in 32 bits unless dtype is FLOAT64"
+    SEPARATES_SOURCES = "must be at least the extent if there are more than 2 sources"
+    ALL_IN_MEMORY = "it and the later sources must be empty, all in HBM or all in SRAM"
+    NONE_PARTLY_OVERLAPS = "it and each later source must equal dst or not overlap it"
 
 
 @dataclass(frozen=True)
@@ -50,17 +56,22 @@ RULES = (
     Rule(Status.BAD_DTYPE, Check.IS_BUILT_TYPE, "dtype", _REDUCE),
     Rule(Status.BAD_OP, Check.IS_CODE, "op", _REDUCE),
     Rule(Status.BAD_COMPARE, Check.IS_CODE, "compare", (Opcode.WAIT,)),
+    Rule(Status.BAD_OP_FOR_DTYPE, Check.SUITS_TYPE, "op", _REDUCE),
+    Rule(Status.BAD_SOURCES, Check.IS_SOURCE_COUNT, "sources", _REDUCE),
+    Rule(Status.BAD_SCALE, Check.IS_SCALE, "scale", _REDUCE),
+    Rule(Status.BAD_STRIDE, Check.SEPARATES_SOURCES, "stride", _REDUCE),
     Rule(Status.DST_MISALIGNED, Check.ALIGNED, "dst", _REDUCE),
     Rule(Status.SRC_A_MISALIGNED, Check.ALIGNED, "src_a", _REDUCE),
     Rule(Status.SRC_B_MISALIGNED, Check.ALIGNED, "src_b", _REDUCE),
     Rule(Status.ADDR_MISALIGNED, Check.ALIGNED, "addr", SEMAPHORE_OPCODES),
+    Rule(Status.STRIDE_MISALIGNED, Check.ALIGNED, "stride", _REDUCE),
     Rule(Status.LOCAL_ADDR_RANGE, Check.IN_MEMORY, "local_addr", RDMA_OPCODES),
     Rule(Status.DST_RANGE, Check.IN_MEMORY, "dst", NMC_OPCODES),
     Rule(Status.SRC_A_RANGE, Check.IN_MEMORY, "src_a", _REDUCE),
-    Rule(Status.SRC_B_RANGE, Check.IN_MEMORY, "src_b", _REDUCE),
+    Rule(Status.SRC_B_RANGE, Check.ALL_IN_MEMORY, "src_b", _REDUCE),
     Rule(Status.SRC_RANGE, Check.IN_MEMORY, "src", _COPY),
     Rule(Status.ADDR_RANGE, Check.IN_MEMORY, "addr", SEMAPHORE_OPCODES),
     Rule(Status.SRC_A_OVERLAP, Check.NO_PARTIAL_OVERLAP, "src_a", _REDUCE),
-    Rule(Status.SRC_B_OVERLAP, Check.NO_PARTIAL_OVERLAP, "src_b", _REDUCE),
+    Rule(Status.SRC_B_OVERLAP, Check.NONE_PARTLY_OVERLAPS, "src_b", _REDUCE),
     Rule(Status.SRC_OVERLAP, Check.NO_PARTIAL_OVERLAP, "src", _COPY),
 )

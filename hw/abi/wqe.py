@@ -17,7 +17,7 @@ class Opcode(Code):
     RECV = 0x11, "Offer a buffer to the QP's next SEND or WRITE_IMM."
     WRITE = 0x12, "Write to the peer's memory."
     WRITE_IMM = 0x13, "Write to the peer's memory, then complete its oldest RECV."
-    REDUCE = 0x20, "Combine two arrays, element by element, on the NMC."
+    REDUCE = 0x20, "Combine arrays in order on the NMC, and round each element once."
     COPY = 0x21, "Copy bytes on the NMC."
     SET = 0x30, "Store to, or atomically add to, a 64-bit location."
     WAIT = 0x31, "Hold this subgraph until a comparison on a 64-bit location is true."
@@ -32,7 +32,15 @@ class DataType(Code):
     FLOAT32 = 1, "IEEE 754 binary32."
     BFLOAT16 = 2, "The upper half of a binary32: 8 exponent bits, 7 fraction bits."
     FLOAT16 = 3, "IEEE 754 binary16."
-    INT32 = 4, "32-bit two's complement; sums wrap."
+    INT32 = 4, "32-bit two's complement."
+    FLOAT64 = 5, "IEEE 754 binary64."
+    FLOAT8_E4M3FN = 6, "4 exponent and 3 fraction bits, with no infinity: overflow gives NaN."
+    FLOAT8_E5M2 = 7, "The upper half of a binary16: 5 exponent bits, 2 fraction bits."
+    INT8 = 8, "8-bit two's complement."
+    UINT8 = 9, "8-bit unsigned."
+    UINT32 = 10, "32-bit unsigned."
+    INT64 = 11, "64-bit two's complement."
+    UINT64 = 12, "64-bit unsigned."
 
 
 ELEMENT_BYTES = {
@@ -40,13 +48,42 @@ ELEMENT_BYTES = {
     DataType.BFLOAT16: 2,
     DataType.FLOAT16: 2,
     DataType.INT32: 4,
+    DataType.FLOAT64: 8,
+    DataType.FLOAT8_E4M3FN: 1,
+    DataType.FLOAT8_E5M2: 1,
+    DataType.INT8: 1,
+    DataType.UINT8: 1,
+    DataType.UINT32: 4,
+    DataType.INT64: 8,
+    DataType.UINT64: 8,
 }
+
+FLOAT_TYPES = tuple(dtype for dtype in DataType if "FLOAT" in dtype.name)
+INTEGER_TYPES = tuple(dtype for dtype in DataType if dtype not in FLOAT_TYPES)
+
+SOURCES = range(2, 17)
+"""How many arrays one REDUCE may combine."""
 
 SEMAPHORE_BYTES = 8
 
 
 class Operator(Code):
-    SUM = 1, "A + B, rounded to nearest even."
+    SUM = 1, "Sum. Integers wrap."
+    MIN = 2, "Least. A NaN wins, and -0 is less than +0."
+    MAX = 3, "Greatest. A NaN wins, and +0 is greater than -0."
+    PROD = 4, "Product. Integers wrap."
+    AND = 5, "Bitwise and, of integers."
+    OR = 6, "Bitwise or, of integers."
+    XOR = 7, "Bitwise exclusive or, of integers."
+    SCALED_SUM = 8, "Sum of floats that are each first multiplied by `scale`."
+
+
+OPERAND_TYPES = {
+    **dict.fromkeys((Operator.SUM, Operator.MIN, Operator.MAX, Operator.PROD), tuple(DataType)),
+    **dict.fromkeys((Operator.AND, Operator.OR, Operator.XOR), INTEGER_TYPES),
+    Operator.SCALED_SUM: FLOAT_TYPES,
+}
+"""The element types that each operator takes."""
 
 
 class Compare(Code):
@@ -107,9 +144,12 @@ _BODIES: dict[Opcode, tuple[Field, ...]] = {
         Field("count", 64, 32, "Elements; 0 is legal."),
         Field("dtype", 96, 8, "Element type of the sources and the result.", DataType),
         Field("op", 104, 8, "Operator.", Operator),
+        Field("sources", 112, 8, f"Number of sources, {SOURCES[0]} to {SOURCES[-1]}."),
         _DST,
         _address("src_a", 3, "First byte of the first source."),
         _address("src_b", 4, "First byte of the second source."),
+        _address("stride", 5, "Bytes from the second source to the third, and so on."),
+        Field("scale", 384, 64, "For SCALED_SUM: a binary64 if dtype is FLOAT64, else a binary32."),
     ),
     Opcode.COPY: (_LENGTH, _DST, _address("src", 3, "First byte of the source.")),
     Opcode.SET: (

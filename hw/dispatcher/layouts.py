@@ -11,7 +11,7 @@ from amaranth.utils import exact_log2
 from msgengine.hw.abi import posted
 from msgengine.hw.abi.format import LINE_BYTES, Format
 from msgengine.hw.abi.memory import ADDRESS_BITS
-from msgengine.hw.abi.packet import DESCRIPTOR, RECORD, SUBGRAPH_FIELD, WORK_PACKET
+from msgengine.hw.abi.packet import DESCRIPTOR, FLAG_FIELDS, RECORD, SUBGRAPH_FIELD, WORK_PACKET
 from msgengine.hw.lib.axi import PAGE_BYTES
 
 OFFSET_BITS = exact_log2(LINE_BYTES)
@@ -40,6 +40,9 @@ CHECKED_DESCRIPTOR = data.StructLayout({"status": _STATUS_BITS, **_fields(DESCRI
 
 REPORT = data.StructLayout(_fields(posted.DONE))
 """How a subgraph ended, or why it could not start."""
+
+FLAG_NAMES = tuple(field.name for field in FLAG_FIELDS)
+ERROR = data.StructLayout(_fields(posted.DONE, without=FLAG_NAMES))
 
 PROGRESS = data.StructLayout(
     {

@@ -14,6 +14,7 @@ from msgengine.hw.dispatcher.bursts import Bursts
 from msgengine.hw.dispatcher.layouts import (
     BURST,
     CHECKED_PACKET,
+    ERROR,
     OFFSET_BITS,
     PROGRESS,
     RECORD_WRITE,
@@ -74,7 +75,7 @@ class Stream(wiring.Component):
 
     def __init__(self) -> None:
         self._epoch = Signal(EPOCH_BITS, name="epoch")
-        self._error: Any = Signal(REPORT, name="first_error")
+        self._error: Any = Signal(ERROR, name="first_error")
         self._arrived = Signal(_COUNT_BITS, name="descriptors_arrived")
         self._running = Signal(_COUNT_BITS, name="running")
         super().__init__(
@@ -100,6 +101,7 @@ class Stream(wiring.Component):
         wiring.connect(m, bursts.bursts, wiring.flipped(self.reads))
         self._wire_ring(m, ring)
         self._follow_subgraphs(m)
+        self._keep_flags(m)
         self._step(m, ring, bursts.read)
         return m
 
@@ -135,16 +137,35 @@ class Stream(wiring.Component):
             progress.failed.eq(self._error.status != Status.OK),
             progress.subgraph.eq(self._arrived),
             progress.contexts.eq(self.registers.setup.ring.contexts),
-            *(self.records.payload.record[name].eq(self._error[name]) for name in REPORT.members),
+            *(self.records.payload.record[name].eq(self._error[name]) for name in ERROR.members),
         ]
         count(m, self._running, up=self.subgraphs.launched, down=done.valid)
         with m.If(checked.valid):
             m.d.sync += self._arrived.eq(self._arrived + 1)
         with m.If(~progress.failed):
             with m.If(done.valid & (done.payload.status != Status.OK)):
-                m.d.sync += self._error.eq(done.payload)
+                m.d.sync += (self._error[name].eq(done.payload[name]) for name in ERROR.members)
             with m.Elif(checked.valid & (checked.payload.status != Status.OK)):
-                m.d.sync += self._error.eq(checked.payload)
+                m.d.sync += (self._error[name].eq(checked.payload[name]) for name in ERROR.members)
+
+    def _keep_flags(self, m: Module) -> None:
+        """Naming the lowest flagged subgraph makes the record independent of timing."""
+        done, record = self.subgraphs.done.payload, self.records.payload.record
+        overflow, invalid = Signal(), Signal()
+        subgraph = Signal.like(done.subgraph, name="flagged_subgraph")
+        index = Signal.like(done.flagged_wqe_index, name="flagged_wqe_index")
+        with m.If(fire(self.records)):
+            m.d.sync += [kept.eq(0) for kept in (overflow, invalid, subgraph, index)]
+        with m.Elif(self.subgraphs.done.valid & (done.overflow | done.invalid)):
+            m.d.sync += [overflow.eq(overflow | done.overflow), invalid.eq(invalid | done.invalid)]
+            with m.If(~(overflow | invalid) | (done.subgraph < subgraph)):
+                m.d.sync += [subgraph.eq(done.subgraph), index.eq(done.flagged_wqe_index)]
+        m.d.comb += [
+            record.overflow.eq(overflow),
+            record.invalid.eq(invalid),
+            record.flagged_subgraph.eq(subgraph),
+            record.flagged_wqe_index.eq(index),
+        ]
 
     def _step(self, m: Module, ring: Ring, read: stream.Interface) -> None:
         progress, packet = self.subgraphs.progress, self.packet.payload

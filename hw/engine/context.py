@@ -11,7 +11,15 @@ from msgengine.hw.abi.registers import ContextState, EngineRegisters, Stall
 from msgengine.hw.abi.status import Status
 from msgengine.hw.abi.wqe import INDEX_BITS
 from msgengine.hw.config import Config
-from msgengine.hw.engine.layouts import FETCH_CONTROL, STATUS_BITS, TIMER, Layouts, Unit, pulses
+from msgengine.hw.engine.layouts import (
+    FETCH_CONTROL,
+    FLAGS,
+    STATUS_BITS,
+    TIMER,
+    Layouts,
+    Unit,
+    pulses,
+)
 from msgengine.hw.engine.scoreboard import ROOM, Scoreboard
 from msgengine.hw.lib.layout import layout_of, pack
 from msgengine.hw.lib.queues import SramQueue, fire
@@ -41,6 +49,8 @@ def report_layout(config: Config) -> data.StructLayout:
             "tag": layouts.tag,
             "in_flight": 1,
             "issued": INDEX_BITS,
+            "flags": FLAGS,
+            "first_flagged": INDEX_BITS,
             "subgraph": posted.DONE["subgraph"].width,
             "reply_to": posted.ADDRESS.bits,
         }
@@ -62,6 +72,7 @@ class Context(wiring.Component):
     abort: Signal
     controls: stream.Interface
     completion: stream.Interface
+    completion_index: Signal
     room: data.View
     flushing: Signal
     fetch: Any
@@ -86,6 +97,7 @@ class Context(wiring.Component):
                 "abort": In(1),
                 "controls": In(pulses(layouts.control)),
                 "completion": In(pulses(layouts.completion)),
+                "completion_index": In(INDEX_BITS),
                 "room": In(ROOM),
                 "flushing": In(1),
                 "fetch": Out(FETCH_CONTROL),
@@ -146,6 +158,7 @@ class Context(wiring.Component):
                 m.d.comb += [self.report.valid.eq(1), self.busy.eq(1)]
                 with m.If(fire(self.report)):
                     m.d.sync += self._state.eq(ContextState.IDLE)
+        self._keep_flags(m, board)
         self._show(m, board)
         return m
 
@@ -239,6 +252,20 @@ class Context(wiring.Component):
             ]
             with m.If(self._blame_oldest & ~self._blamed & self._last_pending.bit_select(slot, 1)):
                 m.d.sync += [self._blamed.eq(1), self._blamed_slot.eq(slot)]
+
+    def _keep_flags(self, m: Module, board: Scoreboard) -> None:
+        """The NMC completes in order, so the first WQE to raise a flag is also the earliest."""
+        flags = Signal(FLAGS.size)
+        first_flagged = Signal(INDEX_BITS)
+        raised = self.completion.payload.flags.as_value()
+        with m.If(self.launch):
+            m.d.sync += [flags.eq(0), first_flagged.eq(0)]
+        with m.Elif(board.completed & raised.any()):
+            m.d.sync += flags.eq(flags | raised)
+            with m.If(~flags.any()):
+                m.d.sync += first_flagged.eq(self.completion_index)
+        report = self.report.payload
+        m.d.comb += [report.flags.eq(flags), report.first_flagged.eq(first_flagged)]
 
     def _show(self, m: Module, board: Scoreboard) -> None:
         report, launch = self.report.payload, self.launch_message

@@ -25,6 +25,8 @@ WQE = overlay(*WQES.values())
 
 STATUS_BITS = posted.DONE["status"].width
 
+FLAGS = data.StructLayout({"overflow": 1, "invalid": 1})
+
 
 class Unit(enum.Enum, shape=3):
     """Who completes a WQE. Receives are told apart from sends for `rx_sync`."""
@@ -79,7 +81,9 @@ class Layouts:
         )
         """All that a context needs to know of a WQE to decide when it may issue."""
         self.issued = struct({"tag": self.tag, "route": self.route, "wqe": WQE})
-        self.completion = struct({"tag": self.tag, "unit": Unit, "status": STATUS_BITS})
+        self.completion = struct(
+            {"tag": self.tag, "unit": Unit, "status": STATUS_BITS, "flags": FLAGS}
+        )
 
 
 def element_bytes_log2(m: Module, wqe: data.View) -> Signal:

@@ -61,12 +61,17 @@ class NmcPort(wiring.Component):
                 command.src_a.eq(wqe.src_a),  # the same bits as a COPY's `src`
                 command.src_b.eq(wqe.src_b),
                 command.length.eq(length),
+                command.sources.eq(wqe.sources),
+                command.stride.eq(wqe.stride),
+                command.scale.eq(wqe.scale),
             ]
 
         m.d.comb += [
             self.completion.valid.eq(self.done.valid),
             self.completion.payload.tag.eq(self.done.payload.tag),
             self.completion.payload.status.eq(self.done.payload.status),
+            self.completion.payload.flags.overflow.eq(self.done.payload.overflow),
+            self.completion.payload.flags.invalid.eq(self.done.payload.invalid),
             self.completion.payload.unit.eq(Unit.NMC),
             self.done.ready.eq(self.completion.ready),
         ]

@@ -57,6 +57,9 @@ class Outbox(wiring.Component):
             context=context,
             subgraph=report.subgraph,
             wqe_index=at_fault,
+            flagged_wqe_index=report.first_flagged,
+            overflow=report.flags.overflow,
+            invalid=report.flags.invalid,
         )
         m.d.comb += [
             done.valid.eq(self.reports.valid),

@@ -124,7 +124,7 @@ class Sequencer(wiring.Component):
             ]
 
         self._issue(m, contexts)
-        self._trace_completions(m, contexts)
+        self._number_completions(m, contexts)
         working = Cat(self.strobe.wqe, *(context.busy for context in contexts)).any()
         m.d.comb += self.busy.eq(working | self.routed.valid | self.reports.valid)
         return m
@@ -201,17 +201,24 @@ class Sequencer(wiring.Component):
             event = pack(EVENT, valid=1, queue=context, opcode=opcode, index=index)
             m.d.comb += self.issue_event.eq(event)
 
-    def _trace_completions(self, m: Module, contexts: list[Context]) -> None:
+    def _number_completions(self, m: Module, contexts: list[Context]) -> None:
         completion = self.completion.payload
         issued = Signal.like(contexts[0].offer.index, name="issued_in_completing_context")
         counts = Array(context.view.context_status.issued for context in contexts)
-        m.d.comb += issued.eq(counts[completion.tag.context])
+        index = Signal.like(issued, name="completion_index")
+        m.d.comb += [
+            issued.eq(counts[completion.tag.context]),
+            index.eq(index_of_slot(completion.tag.slot, issued)),
+            *(context.completion_index.eq(index) for context in contexts),
+        ]
         with m.If(Cat(context.completed for context in contexts).any()):
             event = pack(
                 EVENT,
                 valid=1,
                 status=completion.status,
                 queue=completion.tag.context,
-                index=index_of_slot(completion.tag.slot, issued),
+                index=index,
+                overflow=completion.flags.overflow,
+                invalid=completion.flags.invalid,
             )
             m.d.comb += self.completion_event.eq(event)

@@ -4,6 +4,7 @@ from amaranth.lib import data
 from amaranth.utils import ceil_log2
 
 from msgengine.hw.abi.memory import ADDRESS_BITS
+from msgengine.hw.abi.wqe import SOURCES
 from msgengine.hw.config import Config
 
 LENGTH_BITS = 35
@@ -15,7 +16,7 @@ def tag_bits(config: Config) -> int:
 
 
 def command_layout(config: Config) -> data.StructLayout:
-    """A legal REDUCE or COPY. `length` counts bytes. A copy ignores `dtype`, `op` and `src_b`."""
+    """A legal REDUCE or COPY. `length` counts bytes. A copy uses only it, `dst` and `src_a`."""
     return data.StructLayout(
         {
             "tag": tag_bits(config),
@@ -26,10 +27,13 @@ def command_layout(config: Config) -> data.StructLayout:
             "src_a": ADDRESS_BITS,
             "src_b": ADDRESS_BITS,
             "length": LENGTH_BITS,
+            "sources": range(SOURCES.stop),
+            "stride": ADDRESS_BITS,
+            "scale": 64,
         }
     )
 
 
 def done_layout(config: Config) -> data.StructLayout:
     """The end of a command. `status` is OK, READ_ERROR or WRITE_ERROR."""
-    return data.StructLayout({"tag": tag_bits(config), "status": 8})
+    return data.StructLayout({"tag": tag_bits(config), "status": 8, "overflow": 1, "invalid": 1})

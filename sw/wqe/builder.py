@@ -1,12 +1,15 @@
 """A builder of subgraphs, one WQE a call."""
 
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import TypedDict, Unpack
+
+import numpy as np
 
 from msgengine.hw.abi.format import LINE_BYTES, VERSION
 from msgengine.hw.abi.wqe import WQES, Compare, Opcode, Operator
 from msgengine.sw.checks import whole_number
-from msgengine.sw.elements import TypeLike, element_type, operator
+from msgengine.sw.elements import TypeLike, accumulator_type, element_type, operator
 from msgengine.sw.errors import UsageError
 from msgengine.sw.names import choose
 
@@ -99,10 +102,31 @@ class Subgraph:
         count: int,
         dtype: TypeLike,
         op: Operator | str = "sum",
+        *,
+        sources: int = 2,
+        stride: int = 0,
+        scale: float | None = None,
         **flow: Unpack[Flow],
     ) -> Wqe:
+        """Source n, from the second on, is at `src_b + (n - 2) * stride`.
+
+        `scale` is a number, not its bits. The operator "scaled_sum" needs one.
+        """
+        element, how = element_type(dtype), operator(op)
+        place = f"WQE {len(self)} (REDUCE)"
+        if (how is Operator.SCALED_SUM) != (scale is not None):
+            raise UsageError(f"{place}: scale goes with the operator scaled_sum, and only with it")
+        if not isinstance(scale, Real | None):
+            raise UsageError(f"{place}: scale must be a number, not {scale!r}")
+        with np.errstate(over="ignore"):
+            factor = np.array(0 if scale is None else scale, accumulator_type(element))
         arrays = {"dst": dst, "src_a": src_a, "src_b": src_b, "count": count}
-        return self._add(Opcode.REDUCE, flow, **arrays, dtype=element_type(dtype), op=operator(op))
+        more = {
+            "sources": sources,
+            "stride": stride,
+            "scale": int(factor.view(f"u{factor.itemsize}")),
+        }
+        return self._add(Opcode.REDUCE, flow, **arrays, **more, dtype=element, op=how)
 
     def copy(self, dst: int, src: int, length: int, **flow: Unpack[Flow]) -> Wqe:
         return self._add(Opcode.COPY, flow, dst=dst, src=src, length=length)

@@ -28,14 +28,14 @@ async def _compare(run: Run, config: Config, wqes: list[tuple[int, int]]) -> Cou
             f"{word:#0130x} at {index} is {status.name}, not {Status(found['status']).name}"
         )
         verdicts[status] += 1
-    assert sink.cycles == [cycle + 2 for cycle in source.cycles]
+    assert sink.cycles == [cycle + 6 for cycle in source.cycles]
     assert sink.cycles[-1] - sink.cycles[0] == len(wqes) - 1
     return verdicts
 
 
 @case(DESIGNS["decoder"], cycles=20_000)
 async def agrees_with_reference(run: Run) -> None:
-    """WQEs near every rule's edge get the reference's verdict, one a cycle, after 2 cycles."""
+    """WQEs near every rule's edge get the reference's verdict, one a cycle, after 6 cycles."""
     wqes = [near_legal_wqe(run.random) for _ in range(run.size(15_000, icarus=600))]
     verdicts = await _compare(run, FULL, wqes)
     if not run.shrunk:

@@ -7,10 +7,13 @@ from msgengine.hw.abi.status import Status
 from msgengine.hw.abi.wqe import (
     ELEMENT_BYTES,
     HEADER,
+    OPERAND_TYPES,
     SEMAPHORE_BYTES,
+    SOURCES,
     WQES,
     DataType,
     Opcode,
+    Operator,
 )
 from msgengine.hw.config import FULL, Config
 
@@ -35,6 +38,12 @@ def check(word: int, index: int, config: Config = FULL) -> Status:
 def extent(fields: dict[str, int]) -> int:
     """The number of bytes at each of a WQE's addresses."""
     return fields.get("length", fields.get("count", 1) * _unit(fields))
+
+
+def source_addresses(fields: dict[str, int]) -> list[int]:
+    """Where each source of a REDUCE starts, in order."""
+    later = (fields["src_b"] + n * fields["stride"] for n in range(fields["sources"] - 1))
+    return [fields["src_a"], *later]
 
 
 def _unit(fields: dict[str, int]) -> int:
@@ -64,7 +73,27 @@ def _holds(rule: Rule, word: int, fields: dict[str, int], index: int, config: Co
         case Check.ALIGNED:
             return value % _unit(fields) == 0
         case Check.IN_MEMORY:
-            size = extent(fields)
-            return size == 0 or any(value in m and value + size - 1 in m for m in MEMORIES)
+            return _in_one_memory([value], extent(fields))
         case Check.NO_PARTIAL_OVERLAP:
-            return value == fields["dst"] or abs(value - fields["dst"]) >= extent(fields)
+            return _whole_or_apart([value], fields)
+        case Check.SUITS_TYPE:
+            return fields["dtype"] in OPERAND_TYPES[Operator(value)]
+        case Check.IS_SOURCE_COUNT:
+            return value in SOURCES
+        case Check.IS_SCALE:
+            bits = 64 if fields["dtype"] == DataType.FLOAT64 else 32
+            return value < (2**bits if fields["op"] == Operator.SCALED_SUM else 1)
+        case Check.SEPARATES_SOURCES:
+            return fields["sources"] == 2 or value >= extent(fields)
+        case Check.ALL_IN_MEMORY:
+            return _in_one_memory(source_addresses(fields)[1:], extent(fields))
+        case Check.NONE_PARTLY_OVERLAPS:
+            return _whole_or_apart(source_addresses(fields)[1:], fields)
+
+
+def _in_one_memory(starts: list[int], size: int) -> bool:
+    return size == 0 or any(starts[0] in m and starts[-1] + size - 1 in m for m in MEMORIES)
+
+
+def _whole_or_apart(starts: list[int], fields: dict[str, int]) -> bool:
+    return not any(0 < abs(start - fields["dst"]) < extent(fields) for start in starts)

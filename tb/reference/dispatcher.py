@@ -19,6 +19,8 @@ from msgengine.tb.models.memory import in_memory
 from msgengine.tb.reference.block import Ports
 from msgengine.tb.reference.units import Fields
 
+_ERROR_FIELDS = ("status", "engine", "context", "subgraph", "wqe_index")
+
 
 class Dispatcher:
     """Takes posted writes as integers."""
@@ -60,6 +62,7 @@ class _Stream:
         self._start_cycle = 0
         self._running: dict[tuple[int, int], None] = {}  # an ordered set of engines and contexts
         self._error: Fields = {}
+        self._flagged: list[Fields] = []
 
     def submit(self, tail: int) -> None:
         if self.ring["enable"]:
@@ -70,8 +73,10 @@ class _Stream:
     def on_done(self, done: Fields) -> None:
         if (done["engine"], done["context"]) in self._running:
             del self._running[done["engine"], done["context"]]
+            if done["overflow"] or done["invalid"]:
+                self._flagged.append(done)
             if done["status"] != Status.OK:
-                self._fail(done)
+                self._fail({name: done[name] for name in _ERROR_FIELDS})
             if not self._running:
                 self._retire()
 
@@ -80,7 +85,7 @@ class _Stream:
             self._ports.order.sometime("packet", self._start_packet)
 
     def _start_packet(self) -> None:
-        self._start_cycle, self._error = self._ports.order.now, {}
+        self._start_cycle, self._error, self._flagged = self._ports.order.now, {}, []
         word = self._read(self._slot(self.ring["addr"]))
         if word is None:
             self._fail({"status": Status.PACKET_FETCH_ERROR})
@@ -136,6 +141,7 @@ class _Stream:
             start_cycle=self._start_cycle % (1 << TIME_BITS),
             end_cycle=self._ports.order.now % (1 << TIME_BITS),
             **self._error,
+            **_flags(self._flagged),
         )
         if in_memory(addr := self._slot(self.records), LINE_BYTES):
             self._ports.memory.write(addr, record.to_bytes(LINE_BYTES, "little"))
@@ -156,6 +162,17 @@ class _Stream:
         if not in_memory(addr, LINE_BYTES):
             return None
         return int.from_bytes(self._ports.memory.read(addr, LINE_BYTES), "little")
+
+
+def _flags(flagged: list[Fields]) -> Fields:
+    if not flagged:
+        return {}
+    lowest = min(flagged, key=lambda done: done["subgraph"])
+    return {
+        "flagged_subgraph": lowest["subgraph"],
+        "flagged_wqe_index": lowest["flagged_wqe_index"],
+        **{name: any(done[name] for done in flagged) for name in ("overflow", "invalid")},
+    }
 
 
 def _is_malformed(layout: Format, word: int, pointer: str) -> bool:

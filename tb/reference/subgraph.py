@@ -11,6 +11,7 @@ from msgengine.hw.abi.wqe import NMC_OPCODES, RDMA_OPCODES, SEMAPHORE_OPCODES, O
 from msgengine.hw.config import FULL
 from msgengine.tb.models.memory import in_memory
 from msgengine.tb.reference import decoder, units
+from msgengine.tb.reference.arithmetic import Outcome
 from msgengine.tb.reference.block import Ports
 from msgengine.tb.reference.units import Fields
 
@@ -51,6 +52,7 @@ class RunningSubgraph:
         self._next: _Wqe | None = None
         self._in_flight: dict[int, _Wqe] = {}
         self._status, self._culprit = Status.OK, 0
+        self._flagged: dict[int, Outcome] = {}
         self._last_progress = self._order.now
         self._step_due = False
         self._step_later()
@@ -144,8 +146,10 @@ class RunningSubgraph:
         result = units.compute(self._memory, wqe.fields)
         self._order.sometime("nmc write", self._write_result, wqe, result)
 
-    def _write_result(self, wqe: _Wqe, result: bytes) -> None:
-        self._memory.write(wqe.fields["dst"], result)
+    def _write_result(self, wqe: _Wqe, result: Outcome) -> None:
+        self._memory.write(wqe.fields["dst"], result.data)
+        if result.overflow or result.invalid:
+            self._flagged[wqe.index] = result
         self._complete(wqe)
 
     def _set(self, wqe: _Wqe) -> None:
@@ -192,6 +196,9 @@ class RunningSubgraph:
             context=engine.context,
             subgraph=self._launch["subgraph"],
             wqe_index=self._culprit,
+            flagged_wqe_index=min(self._flagged, default=0),
+            overflow=any(result.overflow for result in self._flagged.values()),
+            invalid=any(result.invalid for result in self._flagged.values()),
         )
         engine.ports.post(self._launch["reply_to"], done)
         self._ended()

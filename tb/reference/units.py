@@ -2,12 +2,10 @@
 
 import operator
 
-import numpy as np
-
-from msgengine.hw.abi.wqe import SEMAPHORE_BYTES, Compare, DataType, Opcode
-from msgengine.sw.elements import NUMPY_TYPES
+from msgengine.hw.abi.wqe import SEMAPHORE_BYTES, Compare, DataType, Opcode, Operator
 from msgengine.tb.models.memory import Memory
-from msgengine.tb.reference.decoder import extent
+from msgengine.tb.reference.arithmetic import Outcome, reduce
+from msgengine.tb.reference.decoder import extent, source_addresses
 
 Fields = dict[str, int]
 
@@ -19,23 +17,14 @@ _COMPARISONS = {
     Compare.GT: operator.gt,
     Compare.GE: operator.ge,
 }
-_QUIET_NANS = {DataType.FLOAT32: 0x7FC0_0000, DataType.BFLOAT16: 0x7FC0, DataType.FLOAT16: 0x7E00}
 
 
-def compute(memory: Memory, wqe: Fields) -> bytes:
+def compute(memory: Memory, wqe: Fields) -> Outcome:
     """The result of a COPY or REDUCE, from its sources as they are now."""
     if wqe["opcode"] == Opcode.COPY:
-        return memory.read(wqe["src"], extent(wqe))
-    dtype = DataType(wqe["dtype"])
-    a, b = (
-        np.frombuffer(memory.read(wqe[source], extent(wqe)), NUMPY_TYPES[dtype])
-        for source in ("src_a", "src_b")
-    )
-    with np.errstate(all="ignore"):
-        total = a + b
-        if dtype in _QUIET_NANS:
-            total.view(f"u{total.itemsize}")[np.isnan(total)] = _QUIET_NANS[dtype]
-    return bytes(total.tobytes())
+        return Outcome(memory.read(wqe["src"], extent(wqe)))
+    sources = [memory.read(addr, extent(wqe)) for addr in source_addresses(wqe)]
+    return reduce(sources, DataType(wqe["dtype"]), Operator(wqe["op"]), wqe["scale"])
 
 
 def apply_set(memory: Memory, wqe: Fields) -> None:

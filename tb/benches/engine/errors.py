@@ -4,6 +4,7 @@ from cocotbext.axi import AxiResp
 
 from msgengine.hw.abi import posted
 from msgengine.hw.abi.format import LINE_BYTES
+from msgengine.hw.abi.packet import FLAG_FIELDS
 from msgengine.hw.abi.posted import Kind, Target
 from msgengine.hw.abi.registers import ContextState, Stall
 from msgengine.hw.abi.registers import EngineRegisters as Registers
@@ -82,6 +83,24 @@ async def failed_completion(run: Run) -> None:
     rig.complete(rig.find(subgraph, 63), Status.LOCAL_LENGTH)
     await _flush_and_run_again(rig)
     assert subgraph.outcome == (Status.LOCAL_LENGTH, 63)
+
+
+@case(ENGINE, cycles=1_000)
+async def flags_are_sticky(run: Run) -> None:
+    """The NMC's flags stop nothing. DONE has them all, and the first WQE to raise one."""
+    rig = Rig(run)
+    code = Subgraph()
+    for _ in range(70):
+        code.reduce(DATA, DATA, DATA + 64, 4, "float32")
+    for raised, expected in (({65: "invalid", 67: "overflow"}, [65, 1, 1]), ({}, [0, 0, 0])):
+        subgraph = rig.launch(code)
+        for index in range(len(code)):
+            await run.until(lambda: rig.held)
+            flags = {raised[index]: 1} if index in raised else {}
+            rig.complete(rig.held[0], Status.OK, **flags)
+        assert await rig.finish(subgraph) == (Status.OK, 0)
+        assert subgraph.done is not None
+        assert [subgraph.done[field.name] for field in FLAG_FIELDS] == expected
 
 
 @case(ENGINE, cycles=2_000)
@@ -202,7 +221,7 @@ async def register_port(run: Run) -> None:
     port = Rig(run, stall=0.3).registers
     identity = {"magic": 0x4547534D, "version": 1, "block": Target.ENGINE}
     assert await port.read(Registers.IDENTITY) == identity
-    features = {"data_types": 0b11110, "operators": 0b10, "contexts": 8, "window": 64}
+    features = {"data_types": 0x1FFE, "operators": 0x1FE, "contexts": 8, "window": 64}
     assert await port.read(Registers.FEATURES) == features
     refused = [
         await port.manager.read(0xFF8, 8),

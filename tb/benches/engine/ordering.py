@@ -130,7 +130,7 @@ def _random_subgraph(run: Run, size: int, location: int) -> tuple[Subgraph, int]
             "wqe_sync": rng.randint(0, min(index, 70)) if rng.random() < 3 * tightness else 0,
         }
         qp, length, key = rng.randrange(4), rng.getrandbits(20), rng.getrandbits(32)
-        addr = rng.getrandbits(32) * 4
+        addr = rng.getrandbits(32) * 8
         match rng.randrange(12):
             case 0:
                 code.nop(**flow)
@@ -144,7 +144,17 @@ def _random_subgraph(run: Run, size: int, location: int) -> tuple[Subgraph, int]
                 code.write_imm(qp, addr, length, key, rng.getrandbits(40), 5, key ^ 2, **flow)
             case 8:
                 dtype = rng.choice(FULL.data_types)
-                code.reduce(addr, addr, addr + (1 << 22), length, dtype, **flow)
+                sources = rng.randint(2, 16)
+                code.reduce(
+                    addr,
+                    addr,
+                    addr + (1 << 23),
+                    length,
+                    dtype,
+                    sources=sources,
+                    stride=1 << 23,
+                    **flow,
+                )
             case 9:
                 code.copy(addr + 1, addr + (1 << 21), length, **flow)
             case 10:

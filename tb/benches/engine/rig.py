@@ -31,6 +31,7 @@ DATA = 0x10_0000
 _CODE = 0x1_0000_0000 - 0x1040
 """Unaligned to a burst, and just short of both a 4 KB boundary and 2^32."""
 _CODE_SPACING = 0x10_0000
+_PASSED_TO_NMC = ("dst", "src_b", "dtype", "op", "sources", "stride", "scale")
 
 
 @dataclass(eq=False)
@@ -124,13 +125,14 @@ class Rig:
     def find(self, subgraph: SubgraphRun, index: int) -> Held:
         return next(held for held in self.held if (held.subgraph, held.index) == (subgraph, index))
 
-    def complete(self, held: Held, status: Status = Status.OK) -> None:
+    def complete(self, held: Held, status: Status = Status.OK, **flags: int) -> None:
         self.held.remove(held)
         subgraph, opcode = held.subgraph, held.wqe["opcode"]
         subgraph.complete.add(held.index)
         slot = held.index % self.config.window
         if opcode in NMC_OPCODES:
-            self._nmc_done.send(tag=subgraph.context * self.config.window + slot, status=status)
+            tag = subgraph.context * self.config.window + slot
+            self._nmc_done.send(tag=tag, status=status, **flags)
         else:
             length = 0 if status else held.wqe["length"]
             message = posted.COMPLETION.pack(status=status, opcode=opcode, tag=slot, length=length)
@@ -205,7 +207,7 @@ class Rig:
             "copy": wqe["opcode"] == Opcode.COPY,
             "length": extent(wqe),
             "src_a": wqe.get("src_a", wqe.get("src")),
-            **{name: wqe[name] for name in ("dst", "src_b", "dtype", "op") if name in wqe},
+            **{name: wqe[name] for name in _PASSED_TO_NMC if name in wqe},
         }
         assert {name: command[name] for name in expected} == expected
         self.held.append(held)

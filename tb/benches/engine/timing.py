@@ -44,7 +44,7 @@ async def latencies(run: Run) -> None:
     names = ("launch_to_doorbell_cycles", "dependent_issue_cycles", "completion_to_done_cycles")
     for name, cycles in zip(names, measured, strict=True):
         run.report(name, cycles)
-    assert measured == [15, 7, 7]
+    assert measured == [19, 7, 7]
 
 
 @case(ENGINE, cycles=1_000)
