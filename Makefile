@@ -20,7 +20,7 @@ RUNNER  := $(BIN)/python -m msgengine.tb.runner
 BENCHES := $(RUNNER) run --test="$$TEST" --seed="$$SEED" --jobs="$$JOBS" --results="$$RESULTS"
 PYTEST  := $(BIN)/pytest -q -n "$${JOBS:-auto}" --junitxml="$$RESULTS/pytest.xml"
 
-.PHONY: help setup sim test regress signoff synth list lint clean venv no-old-results
+.PHONY: help setup sim test regress signoff bench synth list lint clean venv no-old-results
 .NOTPARALLEL:
 
 help: ## This list
@@ -45,6 +45,9 @@ signoff: no-old-results setup ## The long runs: synthesis, long cases, installed
 	@$(BIN)/python -m msgengine.tb.synth
 	@$(BENCHES) --sim="$$SIM" --long
 	@$(PYTEST) -m signoff
+
+bench: venv ## Every study, or those in TEST, with their JSON and plots
+	@$(BIN)/python -m msgengine.tb.studies --test="$$TEST" --results="$$RESULTS"
 
 synth: venv ## Area and logic depth of each block, or of those in TEST
 	@$(BIN)/python -m msgengine.tb.synth --test="$$TEST"

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import msgengine
-from msgengine.tb.cli import rtl, run, tools
+from msgengine.tb.cli import rtl, run, study, tools, wqe
 from msgengine.tb.cli.program import run_program
 
 app = typer.Typer(
@@ -14,6 +14,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command(cls=run.Command)(run.run)
+app.add_typer(wqe.app, name="wqe")
+app.command()(study.study)
 app.command()(rtl.rtl)
 app.command()(tools.tools)
 

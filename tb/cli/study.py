@@ -1,0 +1,37 @@
+"""`msgengine study`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from msgengine.sw.errors import UsageError
+
+
+def study(
+    name: Annotated[
+        str | None, Argument(metavar="[NAME]", help="Leave it out for a list of the studies.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw its sweeps, as .png, .svg or .pdf.")
+    ] = None,
+) -> None:
+    """Run an experiment, and print its figures and the inputs that they rest on."""
+    from msgengine.sw.plot import check_plot_file, write_plot
+    from msgengine.tb.studies import find_study, run_study, summaries
+
+    if name is None:
+        if plot:
+            raise UsageError(f"name the study to plot: {', '.join(summaries())}")
+        rows = [f"{known:<10} {summary}" for known, summary in summaries().items()]
+        print(json.dumps(summaries(), indent=2) if as_json else "\n".join(rows))
+        return
+    name = find_study(name)
+    if plot:
+        check_plot_file(plot)
+    found = run_study(name)
+    print(json.dumps(found.as_json(name), indent=2) if as_json else found.as_text(name))
+    if plot:
+        write_plot(plot, found.charts)
