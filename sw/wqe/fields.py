@@ -1,0 +1,175 @@
+"""Between a WQE's bytes and its named fields, with nothing lost either way."""
+
+import re
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from numbers import Integral
+
+from msgengine.hw.abi.format import LINE_BITS, LINE_BYTES, VERSION, Field, Format
+from msgengine.hw.abi.wqe import HEADER, WQES, Opcode
+from msgengine.sw.errors import UsageError
+from msgengine.sw.names import choose
+
+FIELDS = {field.name: field for layout in WQES.values() for field in layout.fields}
+"""The fields of all opcodes. A name means the same bits in each."""
+
+_LAYOUTS = {int(opcode): layout for opcode, layout in WQES.items()}
+_NUMBER = re.compile(r"0x[0-9a-f]{1,40}|-?(?:0|[1-9][0-9]{0,40})")
+_RUN = re.compile(r"([0-9]{1,3})(?:-([0-9]{1,3}))?")
+_SYMBOLS = {"==": "EQ", "!=": "NE", "<": "LT", "<=": "LE", ">": "GT", ">=": "GE"}
+_SHOWN_IN_HEX = re.compile(r"addr|dst|src|key|imm|scale")
+
+
+def split(data: bytes) -> list[bytes]:
+    """Each WQE's bytes."""
+    return [data[at : at + LINE_BYTES] for at in range(0, len(data), LINE_BYTES)]
+
+
+def word_of(wqe: bytes) -> int:
+    return int.from_bytes(wqe, "little")
+
+
+def bytes_of(word: int) -> bytes:
+    return word.to_bytes(LINE_BYTES, "little")
+
+
+def layout_of(opcode: int) -> Format:
+    """An opcode's format, or the header alone if the opcode is unknown."""
+    return _LAYOUTS.get(opcode, HEADER)
+
+
+def layout_in(word: int) -> Format:
+    return layout_of(HEADER["opcode"].get(word))
+
+
+def has_known_header(wqe: bytes) -> bool:
+    """Whether these bytes start as a WQE of this version does."""
+    word = word_of(wqe)
+    return layout_in(word) is not HEADER and HEADER["version"].get(word) == VERSION
+
+
+def code_name(field: Field, value: int) -> str | None:
+    """What the field's enumeration calls `value`, if anything."""
+    try:
+        return field.codes(value).name if field.codes else None
+    except ValueError:
+        return None
+
+
+def show(field: Field, value: int) -> str:
+    """A value as listings and messages write it."""
+    in_hex = _SHOWN_IN_HEX.search(field.name) or field.name == "opcode" or value >> 32
+    return code_name(field, value) or (f"{value:#x}" if in_hex else str(value))
+
+
+def bits_of(field: Field) -> str:
+    return f"{field.lsb + field.width - 1}:{field.lsb}" if field.width > 1 else str(field.lsb)
+
+
+def set_bits(word: int) -> str:
+    """The positions of the ones, as in "19,56-63"."""
+    runs = ((run.start(), run.end() - 1) for run in re.finditer("1+", f"{word:b}"[::-1]))
+    return ",".join(str(low) if low == high else f"{low}-{high}" for low, high in runs)
+
+
+def quoted(value: object) -> str:
+    """A piece of the user's input, short and printable enough for a message."""
+    text = repr(value)
+    return text if len(text) <= 40 else f"{text[:36]}..."
+
+
+def describe(wqe: bytes) -> dict[str, int | str]:
+    """The fields of a WQE, as `assemble` takes them back.
+
+    Enumerations appear by name. `reserved` lists any reserved bits that are set. A WQE of unknown
+    opcode has only `raw`, its bytes in hex.
+    """
+    word = word_of(wqe)
+    layout = layout_in(word)
+    if layout is HEADER:
+        return {"raw": wqe.hex()}
+    values: dict[str, int | str] = {
+        field.name: code_name(field, field.get(word)) or field.get(word) for field in layout.fields
+    }
+    if reserved := word & layout.reserved_mask:
+        values["reserved"] = set_bits(reserved)
+    return values
+
+
+def assemble(pairs: Iterable[tuple[str, object]]) -> bytes:
+    """The WQE with these fields. `version` defaults to the current one, and all others to 0."""
+    values: dict[str, object] = {}
+    for name, value in pairs:
+        if (key := str(name).strip().lower()) in values:
+            raise UsageError(f"{quoted(name)} is given twice")
+        values[key] = value
+    if "raw" in values:
+        return _raw(values)
+    if "opcode" not in values:
+        raise UsageError(f"there is no opcode; give one of {', '.join(Opcode.__members__)}")
+    layout = layout_of(_value(HEADER["opcode"], values["opcode"]))
+    word = _reserved(layout, values.pop("reserved")) if "reserved" in values else 0
+    for name, value in {"version": VERSION, **values}.items():
+        if name not in layout:
+            raise UsageError(_no_such_field(layout, name))
+        word = layout[name].put(word, _value(layout[name], value))
+    return bytes_of(word)
+
+
+def _raw(values: Mapping[str, object]) -> bytes:
+    digits = "".join(str(values["raw"]).split())
+    if len(values) > 1 or not re.fullmatch(f"[0-9a-fA-F]{{{2 * LINE_BYTES}}}", digits):
+        raise UsageError(f"a raw WQE is {2 * LINE_BYTES} hex digits, byte 0 first, and no field")
+    return bytes.fromhex(digits)
+
+
+def _reserved(layout: Format, positions: object) -> int:
+    word = 0
+    for part in str(positions).split(","):
+        run = _RUN.fullmatch(part.strip())
+        if not run or not int(run[1]) <= int(run[2] or run[1]) < LINE_BITS:
+            raise UsageError(f"reserved is {quoted(positions)}; list bits, as in 19,56-63")
+        word |= (2 << int(run[2] or run[1])) - (1 << int(run[1]))
+    if taken := word & ~layout.reserved_mask:
+        raise UsageError(f"{layout.name} does not reserve bit {set_bits(taken)}")
+    return word
+
+
+def _no_such_field(layout: Format, name: str) -> str:
+    names = [field.name for field in layout.fields]
+    in_its_place = [
+        field.name for field in layout.fields if name in FIELDS and field.lsb == FIELDS[name].lsb
+    ]
+    meant = in_its_place or get_close_matches(name[:40], names, 1)
+    cure = f"did you mean {meant[0]}?" if meant else f"it has {', '.join(names)}"
+    return f"{layout.name} has no field {quoted(name)}; {cure}"
+
+
+def _value(field: Field, value: object) -> int:
+    number = _parse(field, value.strip()) if isinstance(value, str) else value
+    if not isinstance(number, Integral | int):
+        raise UsageError(f"{field.name} is {quoted(value)}; it must be a whole number")
+    whole = int(number)
+    if not 0 <= whole <= field.max:
+        wraps = -field.max <= whole < 0
+        cure = f"; its two's complement is {whole & field.max:#x}" if wraps else ""
+        shown = quoted(value) if whole.bit_length() < 256 else "too large"
+        raise UsageError(
+            f"{field.name} is {shown}, but its {field.width} bits hold 0 to {field.max}{cure}"
+        )
+    return whole
+
+
+def _parse(field: Field, text: str) -> int:
+    plain = text.lower().replace("_", "")
+    if _NUMBER.fullmatch(plain):
+        return int(plain, 0)
+    if field.codes:
+        symbols = {key: name for key, name in _SYMBOLS.items() if name in field.codes.__members__}
+        return choose(field.name, text[:40], field.codes.__members__, symbols)
+    if field.width == 1 and plain in ("true", "false"):
+        return int(plain == "true")
+    raise UsageError(
+        f"{field.name} is {quoted(text)}; write a whole number, in decimal without leading zeros "
+        "or in hex after 0x"
+    )

@@ -1,0 +1,97 @@
+"""WQEs in JSON: objects of fields, hex strings, or bytes as numbers."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from msgengine.hw.abi.format import LINE_BYTES, VERSION
+from msgengine.sw.errors import UsageError
+from msgengine.sw.wqe.fields import assemble, describe, quoted, split
+from msgengine.sw.wqe.files.text import MOST_WQES, TOO_MANY, LineError, without_comments
+
+_SPACE = re.compile(r"\s*")
+
+
+def json_documents(text: str) -> list[Any]:
+    """The values in `text`: one, or several as in JSON Lines. Keys may not repeat."""
+    text = without_comments(text).rstrip()
+    decoder = json.JSONDecoder(object_pairs_hook=_object)
+    documents, position = [], 0
+    try:
+        while position < len(text):
+            space = _SPACE.match(text, position)
+            document, position = decoder.raw_decode(text, space.end() if space else position)
+            documents.append(document)
+    except json.JSONDecodeError as error:
+        cause = "it is cut short" if error.pos >= len(text) else error.msg.removesuffix(" at")
+        raise LineError(error.lineno, f"bad JSON at column {error.colno}: {cause}") from None
+    except RecursionError:
+        raise UsageError("the JSON nests too deeply") from None
+    except ValueError:
+        raise UsageError("the JSON holds a number of thousands of digits") from None
+    return documents
+
+
+def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    members: dict[str, object] = {}
+    for key, value in pairs:
+        if key in members:
+            raise UsageError(f"an object has {quoted(key)} twice: {quoted(pairs)}")
+        members[key] = value
+    return members
+
+
+def read_json(text: str) -> bytes:
+    documents = json_documents(text)
+    if len(documents) != 1:
+        return encode_entries(documents)
+    document = documents[0]
+    if isinstance(document, dict):
+        members = {key.lower(): value for key, value in document.items()}
+        if "wqes" in members and members.get("version", VERSION) != VERSION:
+            version = quoted(members["version"])
+            raise UsageError(f"the file is for format version {version}, and this is {VERSION}")
+        document = members.get("wqes", [document])
+    if not isinstance(document, list):
+        raise UsageError(f"expected a list of WQEs, not {quoted(document)}")
+    if document and isinstance(document[0], int):
+        return _bytes(document)
+    return encode_entries(document)
+
+
+def encode_entries(entries: Sequence[object]) -> bytes:
+    """Each entry is one WQE: its fields, its bytes in hex, or its bytes as numbers."""
+    if len(entries) > MOST_WQES:
+        raise UsageError(TOO_MANY)
+    data = bytearray()
+    for index, entry in enumerate(entries):
+        try:
+            data += _entry(entry)
+        except UsageError as error:
+            raise UsageError(f"WQE {index}: {error}") from None
+    return bytes(data)
+
+
+def _entry(entry: object) -> bytes:
+    if isinstance(entry, str):
+        return assemble([("raw", entry)])
+    if isinstance(entry, list) and len(entry) == LINE_BYTES:
+        return _bytes(entry)
+    if not isinstance(entry, Mapping):
+        raise UsageError(
+            f"{quoted(entry)} is not an object of fields, a hex string or {LINE_BYTES} bytes"
+        )
+    return assemble(entry.items())
+
+
+def _bytes(numbers: list[Any]) -> bytes:
+    for position, number in enumerate(numbers):
+        if type(number) is not int or not 0 <= number <= 255:
+            raise UsageError(f"byte {position} is {quoted(number)}; it must be 0 to 255")
+    return bytes(numbers)
+
+
+def write_json(data: bytes) -> str:
+    rows = ",\n".join(f"  {json.dumps(describe(wqe))}" for wqe in split(data))
+    return f'{{"version": {VERSION}, "wqes": [\n{rows}\n]}}\n'

@@ -1,0 +1,80 @@
+"""The readable listing: one WQE a line, as its opcode and `field=value` pairs."""
+
+import re
+
+from msgengine.hw.abi.format import VERSION
+from msgengine.hw.abi.wqe import HEADER
+from msgengine.sw.errors import UsageError
+from msgengine.sw.wqe.fields import FIELDS, assemble, describe, quoted, show, split
+from msgengine.sw.wqe.files.text import LineError, check_room, lines, without_comments
+
+_LABEL = re.compile(r"[0-9]+\s*:\s*")
+_VERSION = re.compile(r"version\s+(\S+)", re.IGNORECASE)
+_PAIR = re.compile(r"[\s,]*+(\w++)(?:\s*+=\s*+([^\s,]++(?:,[0-9][^\s,]*+)*+))?(?=[\s,]|$)")
+
+
+def write_listing(data: bytes) -> str:
+    """The listing of some WQEs, legal or not. It reads back as the same bytes."""
+    wqes = split(data)
+    width = len(str(len(wqes) - 1))
+    rows = [f"{index:{width}}: {listing_line(describe(wqe))}" for index, wqe in enumerate(wqes)]
+    return "\n".join(["# msgengine WQE listing", f"version {VERSION}", *rows, ""])
+
+
+def listing_line(values: dict[str, int | str], *, every_field: bool = False) -> str:
+    """One WQE. Flags and flow control that are 0 are left out, unless `every_field` is set."""
+    if "raw" in values:
+        return f"RAW       {values['raw']}"
+    shown = {
+        name: value if isinstance(value, str) else show(FIELDS[name], value)
+        for name, value in sorted(values.items(), key=lambda item: item[0] in HEADER)
+        if every_field or not _goes_without_saying(name, value)
+    }
+    opcode = shown.pop("opcode")
+    return " ".join([f"{opcode:9}", *(f"{name}={value}" for name, value in shown.items())]).rstrip()
+
+
+def _goes_without_saying(name: str, value: int | str) -> bool:
+    if name == "version":
+        return value == VERSION
+    return value == 0 and (name in HEADER or FIELDS[name].width == 1)
+
+
+def read_listing(text: str) -> bytes:
+    data = bytearray()
+    for number, line in lines(without_comments(text)):
+        try:
+            data += _read_line(line)
+        except UsageError as error:
+            raise LineError(number, str(error)) from None
+        check_room(len(data), number)
+    return bytes(data)
+
+
+def _read_line(line: str) -> bytes:
+    if version := _VERSION.fullmatch(line):
+        if version[1] != str(VERSION):
+            raise UsageError(
+                f"the listing is for format version {quoted(version[1])}, and this is {VERSION}"
+            )
+        return b""
+    if label := _LABEL.match(line):
+        line = line[label.end() :]
+    opcode, rest = [*line.split(None, 1), "", ""][:2]
+    if opcode.upper() == "RAW":
+        return assemble([("raw", rest)])
+    return assemble([("opcode", opcode.rstrip(",")), *_pairs(rest.rstrip(","))])
+
+
+def _pairs(text: str) -> list[tuple[str, object]]:
+    pairs: list[tuple[str, object]] = []
+    position = 0
+    while position < len(text):
+        pair = _PAIR.match(text, position)
+        name = pair[1].lower() if pair else ""
+        is_flag = name in FIELDS and FIELDS[name].width == 1
+        if not pair or not (pair[2] or is_flag):
+            raise UsageError(f"expected field=value at {quoted(text[position:].strip())}")
+        pairs.append((name, pair[2] or 1))
+        position = pair.end()
+    return pairs
