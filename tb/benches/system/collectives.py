@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from msgengine.hw.abi.wqe import DataType
 from msgengine.sw.elements import NUMPY_TYPES
 from msgengine.tb.benches.system.rig import (
     AllReduce,
@@ -13,9 +14,10 @@ from msgengine.tb.benches.system.rig import (
 from msgengine.tb.testkit import HostRun, host_case
 
 RANKS = 4
+_MAIN_TYPES = (DataType.FLOAT32, DataType.BFLOAT16, DataType.FLOAT16, DataType.INT32)
 
 
-@host_case(each=NUMPY_TYPES.values())
+@host_case(each=[NUMPY_TYPES[code] for code in _MAIN_TYPES])
 def all_reduce(run: HostRun, dtype: Any) -> None:
     """Four ranks match numpy in the ring's order, with a count that four does not divide."""
     arrays = random_arrays(run, RANKS, run.size(20_003, icarus=71), dtype)
@@ -28,6 +30,16 @@ def all_reduce(run: HostRun, dtype: Any) -> None:
     assert sum(each["engine.nmc_bytes"] for each in counters) == (RANKS - 1) * size
     assert sum(each["doorbell.sent_bytes"] for each in counters) == 2 * (RANKS - 1) * size
     run.report("cycles", result.cycles or 0)
+
+
+@host_case()
+def all_reduce_of_other_types(run: HostRun) -> None:
+    """Every other element type, one after another on one cluster."""
+    with start(run, run.size(3, icarus=2)) as cluster:
+        for dtype in (each for code, each in NUMPY_TYPES.items() if code not in _MAIN_TYPES):
+            arrays = random_arrays(run, cluster.ranks, run.size(1001, icarus=11), dtype)
+            result = cluster.all_reduce(arrays, algorithm="ring")
+            assert_all_equal(result.outputs, ring_sum(arrays))
 
 
 @host_case()

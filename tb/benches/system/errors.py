@@ -1,5 +1,7 @@
 """Each fault gives a precise record, harms nothing else, and leaves a cluster that works."""
 
+from msgengine.hw.abi.format import LINE_BYTES
+from msgengine.hw.abi.posted import ADDRESS, Kind, Target
 from msgengine.hw.abi.status import Status
 from msgengine.sw.cluster import Cluster
 from msgengine.sw.driver import Stream
@@ -141,12 +143,12 @@ def endless_wait(run: HostRun) -> None:
 
 
 @host_case()
-def recovers_in_mid_collective(run: HostRun) -> None:
+def one_rank_fails(run: HostRun) -> None:
     """One rank fails before its part of a collective. The others end, and a retry is exact."""
     with start(run, run.size(4, icarus=2), stall=0.2) as cluster:
         stream = cluster.driver.stream()
         collective = AllReduce(run, cluster, stream, run.size(10_001, icarus=21))
-        stream.submit(stream.load({1: bytes(64)}), collective.work)
+        stream.submit(stream.load({1: bytes(LINE_BYTES)}), collective.work)
         error = failure_of(stream)
         assert (error.record.rank, error.record.status) == (1, Status.BLANK_WQE)
         assert all(record.status != Status.OK for record in error.records)
@@ -154,3 +156,24 @@ def recovers_in_mid_collective(run: HostRun) -> None:
         stream.submit(collective.work)
         stream.wait()
         collective.check()
+
+
+@host_case()
+def abort_spares_another_stream(run: HostRun) -> None:
+    """One rank's collective is aborted at a random cycle. The other stream's is exact."""
+    with start(run, 2, stall=0.2) as cluster:
+        simulation = cluster.driver.simulation
+        victim, bystander = cluster.driver.stream(), cluster.driver.stream()
+        count = run.size(8001, icarus=21)
+        aborted, spared = (AllReduce(run, cluster, each, count) for each in (victim, bystander))
+        victim.submit(aborted.work, aborted.work)
+        bystander.submit(spared.work)
+        simulation.advance(run.random.randrange(150, 350))
+        abort = ADDRESS.pack(target=Target.ENGINE, kind=Kind.ABORT, queue=0)
+        simulation.devices[1].post(abort, bytes(LINE_BYTES))
+        failure_of(victim)
+
+        victim.submit(aborted.work)
+        for stream, collective in ((bystander, spared), (victim, aborted)):
+            stream.wait()
+            collective.check()

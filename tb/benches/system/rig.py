@@ -24,9 +24,10 @@ def start(run: HostRun, ranks: int, *, engines: int | None = None, stall: float 
 def random_arrays(run: HostRun, ranks: int, count: int, dtype: Any = np.float32) -> list[Array]:
     """Floats whose sum depends on its order, or integers whose sum wraps."""
     rng = np.random.default_rng(run.random.getrandbits(64))
-    if dtype == np.int32:
-        return list(rng.integers(-(2**31), 2**31, (ranks, count), np.int32))
-    scales = 2.0 ** rng.integers(-6, 7, (ranks, count))
+    if np.issubdtype(dtype, np.integer):
+        limits = np.iinfo(dtype)
+        return list(rng.integers(limits.min, limits.max, (ranks, count), dtype, endpoint=True))
+    scales = 2.0 ** rng.integers(-6, 4, (ranks, count))  # no sum overflows, even in 8 bits
     return list((rng.standard_normal((ranks, count)) * scales).astype(dtype))
 
 
@@ -46,7 +47,7 @@ def assert_all_equal(outputs: Sequence[Array], expected: Array) -> None:
     for rank, output in enumerate(outputs):
         wrong = np.flatnonzero(output.view(bits) != expected.view(bits))
         assert not wrong.size, (
-            f"rank {rank}: {wrong.size} elements are wrong; element {wrong[0]} is "
+            f"rank {rank}: {wrong.size} {expected.dtype} elements are wrong; element {wrong[0]} is "
             f"{output[wrong[0]]}, not {expected[wrong[0]]}"
         )
 
