@@ -65,7 +65,8 @@ class _Stream:
         self._flagged: list[Fields] = []
 
     def submit(self, tail: int) -> None:
-        if self.ring["enable"]:
+        queued, offered = ((end - self.head) % (1 << SEQUENCE_BITS) for end in (self.tail, tail))
+        if self.ring["enable"] and queued <= offered <= 1 << self.ring["slots_log2"]:
             idle, self.tail = self.head == self.tail, tail
             if idle:
                 self._go_on()
@@ -145,6 +146,8 @@ class _Stream:
         )
         if in_memory(addr := self._slot(self.records), LINE_BYTES):
             self._ports.memory.write(addr, record.to_bytes(LINE_BYTES, "little"))
+        elif not self._error:
+            record = RECORD["status"].put(record, Status.WRITE_ERROR)
         to_host = ADDRESS.pack(kind=Kind.RETIRED, target=Target.HOST, queue=self._number)
         self._ports.post(to_host, record)
         self._counters.update(packets=1, errors=bool(self._error))

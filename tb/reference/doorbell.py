@@ -58,7 +58,7 @@ class Doorbell:
         kind, number = ADDRESS["kind"].get(address), ADDRESS["queue"].get(address)
         if kind == Kind.FLUSH and number in self._open:
             self._answer(Answer.FLUSH_WANTED, number)
-        elif kind == Kind.REQUEST and REQUEST["opcode"].get(message) in RDMA_OPCODES:
+        elif kind == Kind.REQUEST:
             self._store(number, message)
 
     def command(self, word: int) -> None:
@@ -76,7 +76,11 @@ class Doorbell:
     def _store(self, number: int, request: int) -> None:
         self.counters["requests"] += 1
         qp = self._open.get(number)
-        if qp is None:
+        if REQUEST["opcode"].get(request) not in RDMA_OPCODES:
+            self._complete(request, Status.BAD_OPCODE)
+        elif number >= self._config.qps_per_nic:
+            self._complete(request, Status.BAD_QP)
+        elif qp is None:
             self._complete(request, Status.QP_CLOSED)
         elif REQUEST["opcode"].get(request) == Opcode.RECV:
             qp.recvs.waiting.append(request)

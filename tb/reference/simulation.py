@@ -38,11 +38,12 @@ class ReferenceSimulation(Simulation):
             for rank, memory in enumerate(memories)
         ]
 
-    def check_job_size(self, bytes_per_rank: int) -> None:
-        if bytes_per_rank > (most := _MOST_BYTES // self.topology.ranks):
+    @classmethod
+    def check_job_size(cls, topology: Topology, bytes_per_rank: int) -> None:
+        if bytes_per_rank > (most := _MOST_BYTES // topology.ranks):
             raise UsageError(
                 f"{bytes_per_rank:,} bytes a rank are too many for the reference, which takes "
-                f"{most:,} on {self.topology.ranks} ranks"
+                f"{most:,} on {topology.ranks} ranks"
             )
 
     @property
@@ -61,7 +62,7 @@ class ReferenceSimulation(Simulation):
         return self._run(lambda: self._host.has_retired(packets))
 
     def traffic(self) -> Traffic:
-        return Traffic(self._host.accesses_during_run, self._transport.payload_bytes)
+        return self._host.traffic(self._transport)
 
     def close(self) -> None:
         """It holds no process and no file."""

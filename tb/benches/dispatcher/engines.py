@@ -52,7 +52,9 @@ class Engines:
         subgraph = packet.subgraphs[position]
         if subgraph.word not in self._stopped:
             self._stopped.add(subgraph.word)
+            subgraph.flags = self._random_flags()
             message = DONE.pack(
+                **subgraph.flags,
                 status=status,
                 engine=subgraph.engine,
                 context=subgraph.context,
@@ -62,6 +64,12 @@ class Engines:
             write = to_stream(Kind.DONE, packet.stream), message
             self._in_flight[write].append((packet, position))
             self._send(*write)
+
+    def _random_flags(self) -> dict[str, int]:
+        rng = self._run.random
+        overflow, invalid = rng.choice([(0, 0)] * 5 + [(0, 1), (1, 0), (1, 1)])
+        index = rng.getrandbits(24) if overflow or invalid else 0
+        return {"overflow": overflow, "invalid": invalid, "flagged_wqe_index": index}
 
     def note_delivery(self, address: int, message: int) -> None:
         """The dispatcher has taken a posted write."""

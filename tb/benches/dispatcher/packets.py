@@ -34,6 +34,8 @@ class Subgraph:
     launch_cycle: int | None = None
     done_cycle: int | None = None
     aborts: int = 0
+    flags: dict[str, int] = field(default_factory=dict)
+    """The flag fields of its DONE."""
 
     @property
     def place(self) -> Place:
@@ -66,6 +68,14 @@ class Packet:
     def advances_epoch(self) -> bool:
         faults = [self.refusal, *(each.refusal or each.status for each in self.subgraphs)]
         return self.refusal != Status.ABORTED and any(faults)
+
+    def expected_flags(self) -> dict[str, int]:
+        """The flag fields of its record: every flag, and the lowest subgraph that raised one."""
+        flags = {"overflow": 0, "invalid": 0, "flagged_subgraph": 0, "flagged_wqe_index": 0}
+        for position, each in reversed([*enumerate(self.subgraphs)]):
+            if raised := {name: value for name, value in each.flags.items() if value}:
+                flags |= {"flagged_subgraph": position, "flagged_wqe_index": 0, **raised}
+        return flags
 
     def legal_blames(self) -> list[Blame]:
         """There are two when an engine's error races with a bad descriptor."""

@@ -196,6 +196,7 @@ class Rig:
         assert not message & RECORD.reserved_mask
         assert (record["version"], record["sequence"]) == (VERSION, packet.sequence)
         assert record["epoch"] == packet.epoch_after
+        assert packet.expected_flags().items() <= record.items(), record
         start, end = self.cycle_of(record["start_cycle"]), self.cycle_of(record["end_cycle"])
         assert stream.previous_end < start < end < self.run.cycle
         check_subgraphs(packet, start, end)

@@ -23,8 +23,20 @@ def words(graph):
         ("recv", (1, 2, 3, 4), {}, [0x0111, 0x1_0000_0003, 2, 0, 4]),
         ("write", (1, 2, 3, 4, 5, 6), {}, [0x0112, 0x1_0000_0003, 2, 5, 0x6_0000_0004]),
         ("write_imm", (1, 2, 3, 4, 5, 6, 7), {}, [0x0113, 0x1_0000_0003, 2, 5, 0x6_0000_0004, 7]),
-        ("reduce", (1, 2, 3, 4, "bf16"), {}, [0x0120, 0x0102_0000_0004, 1, 2, 3]),
-        ("reduce", (1, 2, 3, 4, np.int32), {}, [0x0120, 0x0104_0000_0004, 1, 2, 3]),
+        ("reduce", (1, 2, 3, 4, "bf16"), {}, [0x0120, 0x02_0102_0000_0004, 1, 2, 3]),
+        ("reduce", (1, 2, 3, 4, np.int32), {}, [0x0120, 0x02_0104_0000_0004, 1, 2, 3]),
+        (
+            "reduce",
+            (1, 2, 3, 4, "bf16", "scaled_sum"),
+            {"sources": 16, "stride": 5, "scale": 0.5},
+            [0x0120, 0x10_0802_0000_0004, 1, 2, 3, 5, 0x3F00_0000],
+        ),
+        (
+            "reduce",
+            (1, 2, 3, 4, "double", "scaled_sum"),
+            {"scale": -2},
+            [0x0120, 0x02_0805_0000_0004, 1, 2, 3, 0, 0xC000 << 48],
+        ),
         ("copy", (1, 2, 3), {}, [0x0121, 3, 1, 2]),
         ("set", (8, 2**64 - 1), {"add": True}, [0x0130, 1 << 40, 8, 2**64 - 1]),
         ("wait", (8, ">=", 5), {"subtract": True}, [0x0131, 0x0106 << 32, 8, 5]),
@@ -35,6 +47,12 @@ def test_each_verb(verb, arguments, options, expected):
     graph = Subgraph()
     getattr(graph, verb)(*arguments, **options)
     assert words(graph) == expected
+
+
+@pytest.mark.parametrize(("op", "scale"), [("sum", 2), ("scaled_sum", None), ("scaled_sum", "2")])
+def test_scale_is_a_number_for_scaled_sums_only(op, scale):
+    with pytest.raises(UsageError, match=r"WQE 0 \(REDUCE\): scale"):
+        Subgraph().reduce(0, 0, 0, 1, "float32", op, scale=scale)
 
 
 def test_a_handle_becomes_a_distance():
