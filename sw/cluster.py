@@ -23,7 +23,7 @@ from msgengine.sw.elements import NUMPY_TYPES, Array, TypeLike, element_type, op
 from msgengine.sw.errors import UsageError
 from msgengine.sw.schedule import Collective, Space
 from msgengine.sw.schedule.collective import find_collective
-from msgengine.sw.simulators import DEFAULT_SIMULATOR, start_simulation
+from msgengine.sw.simulators import DEFAULT_SIMULATOR, TopologyLike, start_simulation
 from msgengine.sw.topology import Topology
 
 
@@ -42,25 +42,29 @@ class Result:
     wall_s: float
     """Real time spent simulating those cycles."""
     host_accesses_during_run: int
+    cross_rack_bytes: int
+    """Payload that went from one rack to another, summed over both directions."""
 
 
 class Cluster:
     """`ranks` chips on one simulator. Close it, or use it in a `with` statement.
 
-    `sim` is a simulator's name, or a `Simulation` to take over, with its own engines and seed.
+    `sim` is a simulator's name, or a `Simulation` to take over, with its own topology and seed.
+    `topology` is a `Topology` or the path of its file; `ranks` and `engines` override it.
     """
 
     def __init__(
         self,
-        ranks: int,
+        ranks: int | None = None,
         sim: str | Simulation = DEFAULT_SIMULATOR,
         *,
+        topology: TopologyLike = None,
         engines: int | None = None,
         seed: int = 0,
     ) -> None:
         if not isinstance(sim, Simulation):
-            sim = start_simulation(sim, ranks, engines, seed)
-        elif sim.topology.ranks != ranks or engines is not None or seed:
+            sim = start_simulation(sim, ranks, engines, seed, topology)
+        elif ranks not in (None, sim.topology.ranks) or topology or engines is not None or seed:
             raise UsageError(f"this Simulation sets the engines, seed and {len(sim.devices)} ranks")
         self.topology = sim.topology
         self.ranks = sim.topology.ranks
@@ -126,7 +130,7 @@ class Cluster:
 
     def _run(self, program: Program, arrays: Sequence[Array]) -> Result:
         simulation = self.driver.simulation
-        simulation.check_job_size(program.size(0, Space.INPUT))
+        simulation.check_job_size(self.topology, program.size(0, Space.INPUT))
         with ExitStack() as cleanup:
             inputs = self._allocate(program, Space.INPUT, cleanup)
             in_place = program.schedule.in_place
@@ -136,15 +140,18 @@ class Cluster:
             work = self._stream.bind(program, inputs, outputs)
             cleanup.callback(work.free)
 
-            accesses = simulation.traffic().host_accesses_during_run
+            before = simulation.traffic()
             self._stream.enqueue(work)
             started = time.perf_counter()
             cycles = self._wait()
             wall_s = time.perf_counter() - started
             results = [buffer.read(NUMPY_TYPES[program.dtype]) for buffer in outputs or inputs]
-            accesses = simulation.traffic().host_accesses_during_run - accesses
+            after = simulation.traffic()
         time_us = None if cycles is None else cycles / self.topology.clock_ghz / 1000
-        return Result(results, self.sim, program.algorithm, cycles, time_us, wall_s, accesses)
+        accesses = after.host_accesses_during_run - before.host_accesses_during_run
+        crossed = after.cross_rack_bytes - before.cross_rack_bytes
+        name = program.algorithm
+        return Result(results, self.sim, name, cycles, time_us, wall_s, accesses, crossed)
 
     def _wait(self) -> int | None:
         try:

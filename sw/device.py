@@ -79,6 +79,8 @@ class Traffic:
     """`Device` calls made while that device's dispatcher held a packet not yet retired."""
     payload_bytes: int
     """Bytes that NICs placed in a peer's memory."""
+    cross_rack_bytes: int = 0
+    """Those of them that came from another rack."""
 
 
 class Simulation(ABC):
@@ -99,8 +101,9 @@ class Simulation(ABC):
     def default_topology(cls, ranks: int) -> Topology:
         return Topology(ranks)
 
-    def check_job_size(self, bytes_per_rank: int) -> None:  # noqa: B027
-        """Raise UsageError, with advice, if a job of this size would take unreasonably long."""
+    @classmethod  # noqa: B027
+    def check_job_size(cls, topology: Topology, bytes_per_rank: int) -> None:
+        """Raise UsageError, with advice, if such a job would take unreasonably long."""
 
     @property
     @abstractmethod

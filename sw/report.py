@@ -47,7 +47,7 @@ class Report:
             "algbw_gb_per_s": algbw,
             "busbw_gb_per_s": busbw,
             "limit_gb_per_s": topology.payload_gb_per_s,
-            "cross_rack_bytes": 0,  # A topology is one rack.
+            "cross_rack_bytes": result.cross_rack_bytes,
             "host_accesses_during_run": result.host_accesses_during_run,
             "wall_s": result.wall_s,
             "topology": asdict(topology),
@@ -75,11 +75,12 @@ class Report:
     def _topology_rows(self) -> dict[str, str]:
         topology = self.program.topology
         blocks = f"{_count(topology.engines, 'engine')} and {_count(topology.nics, 'NIC')}"
-        rows = {"topology": f"one rack; {blocks} a rank"}
+        rows = {"topology": f"{_count(len(topology.racks), 'rack')}; {blocks} a rank"}
         if self.result.cycles is not None:
             rows["assumed"] = (
                 f"HBM {topology.hbm_latency_ns:g} ns, NIC {topology.nic_pipeline_ns:g} ns, "
                 f"network {topology.path_ns:g} ns one way"
+                + ("" if topology.bandwidth_limits else ", memory bandwidth not limited")
             )
         return rows
 

@@ -15,6 +15,7 @@ from msgengine.sw.errors import UsageError
 from msgengine.sw.report import Report
 from msgengine.sw.schedule.collective import find_collective
 from msgengine.sw.schedule.evaluate import evaluate
+from msgengine.sw.simulators import choose_topology, find_simulator
 from msgengine.sw.sizes import parse_size
 
 DEFAULT_RANKS = 4
@@ -37,6 +38,7 @@ class Request:
     engines: int | None
     sim: str
     seed: int
+    topology: Path | None = None
 
 
 def run(request: Request) -> Report:
@@ -47,10 +49,13 @@ def run(request: Request) -> Report:
         npy.check_output_folder(request.output)
     arrays = _read_inputs(request)
     ranks, count, dtype = _dimensions(request, arrays)
+    topology = choose_topology(
+        request.sim, ranks, request.engines, request.topology, default_ranks=DEFAULT_RANKS
+    )
+    find_simulator(request.sim).check_job_size(topology, count * ELEMENT_BYTES[dtype])
 
-    with Cluster(ranks, request.sim, engines=request.engines, seed=request.seed) as cluster:
-        cluster.driver.simulation.check_job_size(count * ELEMENT_BYTES[dtype])
-        arrays = arrays or _random_inputs(ranks, count, dtype, request.seed)
+    with Cluster(sim=request.sim, topology=topology, seed=request.seed) as cluster:
+        arrays = arrays or _random_inputs(topology.ranks, count, dtype, request.seed)
         op, algorithm, in_place = request.op, request.algorithm, request.in_place
         result = cluster.all_reduce(arrays, op, algorithm, in_place)
         program = cluster.compile(
@@ -89,7 +94,7 @@ def _read_inputs(request: Request) -> list[Array]:
     return matching_arrays(arrays, files, [str(path) for path in request.inputs])
 
 
-def _dimensions(request: Request, arrays: Sequence[Array]) -> tuple[int, int, DataType]:
+def _dimensions(request: Request, arrays: Sequence[Array]) -> tuple[int | None, int, DataType]:
     if arrays:
         return len(arrays), arrays[0].size, element_type(arrays[0].dtype)
     dtype = DataType.FLOAT32 if request.dtype is None else element_type(request.dtype)
@@ -100,7 +105,7 @@ def _dimensions(request: Request, arrays: Sequence[Array]) -> tuple[int, int, Da
             f"--size is in bytes, and {size} is no multiple of a {NUMPY_TYPES[dtype].name}'s "
             f"{ELEMENT_BYTES[dtype]}"
         )
-    return DEFAULT_RANKS if request.ranks is None else request.ranks, count, dtype
+    return request.ranks, count, dtype
 
 
 def _random_inputs(ranks: int, count: int, dtype: DataType, seed: int) -> list[Array]:

@@ -2,26 +2,52 @@
 
 from dataclasses import replace
 from importlib.metadata import entry_points
+from os import PathLike
 
 from msgengine.sw.checks import whole_number
 from msgengine.sw.device import Simulation
-from msgengine.sw.errors import ToolError
+from msgengine.sw.errors import ToolError, UsageError
 from msgengine.sw.names import choose
+from msgengine.sw.topology import MAX_RANKS, Topology
+from msgengine.sw.topology_file import read_topology
 
 GROUP = "msgengine.simulators"
 DEFAULT_SIMULATOR = "verilator"
 
-
-def start_simulation(name: str, ranks: int, engines: int | None, seed: int) -> Simulation:
-    """On that simulator's default topology, but for `engines` if it is given."""
-    simulator = _find(name)
-    topology = simulator.default_topology(ranks)
-    if engines is not None:
-        topology = replace(topology, engines=engines)
-    return simulator(topology, whole_number("seed", seed))
+TopologyLike = Topology | str | PathLike[str] | None
+"""A topology, the path of its file, or None for a simulator's default."""
 
 
-def _find(name: str) -> type[Simulation]:
+def start_simulation(
+    name: str, ranks: int | None, engines: int | None, seed: int, topology: TopologyLike = None
+) -> Simulation:
+    """On the topology that `choose_topology` gives."""
+    chosen = choose_topology(name, ranks, engines, topology)
+    return find_simulator(name)(chosen, whole_number("seed", seed))
+
+
+def choose_topology(
+    name: str,
+    ranks: int | None,
+    engines: int | None,
+    topology: TopologyLike,
+    *,
+    default_ranks: int | None = None,
+) -> Topology:
+    """`topology`, or else that simulator's default, but for `ranks` and `engines` if given."""
+    if topology is None:
+        ranks = whole_number("ranks", default_ranks if ranks is None else ranks, 1, MAX_RANKS)
+        chosen = find_simulator(name).default_topology(ranks)
+    elif isinstance(topology, Topology):
+        chosen = topology if ranks is None else replace(topology, ranks=ranks)
+    elif isinstance(topology, str | PathLike):
+        chosen = read_topology(topology, ranks, default_ranks=default_ranks)
+    else:
+        raise UsageError(f"topology must be a Topology or the path of a file, not {topology!r}")
+    return chosen if engines is None else replace(chosen, engines=engines)
+
+
+def find_simulator(name: str) -> type[Simulation]:
     """Import only the one that is asked for."""
     installed = dict(sorted({entry.name: entry for entry in entry_points(group=GROUP)}.items()))
     entry = choose("simulator", name, installed)

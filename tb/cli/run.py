@@ -52,6 +52,10 @@ def run(
     op: Annotated[str, Option(metavar="NAME", help="The operator: sum.")] = "sum",
     in_place: Annotated[bool, Option("--in-place", help="Use one buffer a rank.")] = False,
     algorithm: Annotated[str, Option(metavar="NAME", help="auto or ring.")] = "auto",
+    topology: Annotated[
+        Path | None,
+        Option(metavar="FILE.toml", help="Racks and timing.", show_default="the simulator's"),
+    ] = None,
     engines: Annotated[
         int | None, Option(metavar="N", help="Engines a rank.", show_default="the simulator's")
     ] = None,
@@ -80,6 +84,7 @@ def run(
             engines=engines,
             sim=sim,
             seed=seed,
+            topology=topology,
         )
     )
     typer.echo(json.dumps(report.as_json(), indent=2) if as_json else report)

@@ -8,7 +8,7 @@ from msgengine.hw.abi.packet import RECORD, SEQUENCE_BITS
 from msgengine.hw.abi.posted import Kind, Target
 from msgengine.hw.abi.registers import DispatcherRegisters
 from msgengine.hw.config import FULL
-from msgengine.sw.device import Device, Endpoint, Region
+from msgengine.sw.device import Device, Endpoint, Region, Traffic
 from msgengine.tb.models.memory import Memory
 from msgengine.tb.models.transport import Transport
 
@@ -29,6 +29,11 @@ class Host:
         if posted.ADDRESS["kind"].get(address) == Kind.RETIRED:
             stream = posted.ADDRESS["queue"].get(address)
             self.set_head(rank, stream, RECORD["sequence"].get(message) + 1)
+
+    def traffic(self, transport: Transport) -> Traffic:
+        return Traffic(
+            self.accesses_during_run, transport.payload_bytes, transport.cross_rack_bytes
+        )
 
     def set_head(self, rank: int, stream: int, sequence: int) -> None:
         self._heads[rank, stream] = sequence

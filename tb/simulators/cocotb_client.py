@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 import weakref
 from contextlib import suppress
+from dataclasses import replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import ClassVar
@@ -24,13 +25,17 @@ _EXIT_S = 10
 
 
 class CocotbSimulation(RemoteSimulation):
-    """Starts a simulator, which ends with `close`, with an error, or with this process."""
+    """Starts a simulator, which ends with `close`, with an error, or with this process.
+
+    Its memory has no bandwidth limits, and its `topology` says so whatever it was given.
+    """
 
     _BATCH: ClassVar[dict[str, int]]
     """The harness holds a multiple of this many of each top, so that topologies share builds."""
     _MOST_JOB_BYTES: ClassVar[int]
 
     def __init__(self, topology: Topology, seed: int = 0) -> None:
+        topology = replace(topology, bandwidth_limits=False)
         harness = make_harness(self._pool(topology))
         built = build(harness.design, self.name)
         super().__init__(topology, seed)
@@ -65,17 +70,19 @@ class CocotbSimulation(RemoteSimulation):
                 raise UsageError(
                     f"{topology.ranks} ranks of this topology have {count} {kind}s, and "
                     f"{cls.name} runs {_MOST_INSTANCES[kind]} at most; use fewer ranks, engines "
-                    "or NICs, or the `reference` simulator"
+                    "or NICs, or the `native` simulator"
                 )
         return {kind: count + -count % cls._BATCH[kind] for kind, count in wanted.items()}
 
-    def check_job_size(self, bytes_per_rank: int) -> None:
-        most = self._MOST_JOB_BYTES // self.topology.ranks
+    @classmethod
+    def check_job_size(cls, topology: Topology, bytes_per_rank: int) -> None:
+        cls._pool(topology)
+        most = cls._MOST_JOB_BYTES // topology.ranks
         if bytes_per_rank > most:
             raise UsageError(
-                f"{bytes_per_rank} bytes a rank would take {self.name} too long: on "
-                f"{self.topology.ranks} ranks its limit is {most}; use a smaller size or the "
-                "`reference` simulator"
+                f"{bytes_per_rank} bytes a rank would take {cls.name} too long: on "
+                f"{topology.ranks} ranks its limit is {most}; use a smaller size or the "
+                "`native` simulator"
             )
 
     def configure(self, *, stall: float = 0, sleep: bool = True, events: bool = False) -> None:

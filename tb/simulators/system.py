@@ -116,7 +116,7 @@ class System(Simulation):
         return resume(self._run)(partial(self._host.has_retired, packets), NEVER)
 
     def traffic(self) -> Traffic:
-        return Traffic(self._host.accesses_during_run, self._transport.payload_bytes)
+        return self._host.traffic(self._transport)
 
     def configure(self, options: Options) -> None:
         self._options = options

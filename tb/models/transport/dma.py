@@ -14,7 +14,7 @@ class Dma:
     def __init__(
         self, topology: Topology, memory: Memory, regions: Mapping[int, Region], port: Port
     ) -> None:
-        self.placed_bytes = 0
+        self.placed_bytes = self.cross_rack_bytes = 0
         self._topology = topology
         self._memory = memory
         self._regions = regions
@@ -34,7 +34,8 @@ class Dma:
         self._reads_end = self._end(self._reads_end, addr, length)
         self._port.at(self._reads_end, done, self._memory.read(addr, length))
 
-    def write(self, addr: int, data: bytes) -> None:
+    def write(self, addr: int, data: bytes, *, crossed_racks: bool) -> None:
+        self.cross_rack_bytes += crossed_racks * len(data)
         self._writes_end = self._end(self._writes_end, addr, len(data))
         self._port.at(self._writes_end, self._place, addr, data)
 

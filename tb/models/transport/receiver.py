@@ -20,6 +20,8 @@ class Receiver:
         self._connection = connection
         self._nic = connection.nic
         self._close = close
+        rack_of = self._nic.topology.rack_of
+        self._crosses_racks = rack_of(connection.end.rank) != rack_of(connection.peer.rank)
         self._waiting: deque[Data] = deque()
         self._sequence = self._offset = 0  # of the packet expected
         self._since_ack = 0
@@ -107,7 +109,7 @@ class Receiver:
             self._end_message()
 
     def _place(self, addr: int, data: Data) -> None:
-        self._nic.dma.write(addr + data.offset, data.payload)
+        self._nic.dma.write(addr + data.offset, data.payload, crossed_racks=self._crosses_racks)
         self._offset += len(data.payload)
         self._since_ack += 1
         if self._since_ack >= self._nic.topology.packets_per_ack and not data.last:

@@ -52,6 +52,11 @@ class Transport:
         """Bytes placed in memory so far."""
         return sum(nic.dma.placed_bytes for nic in self._nics.values())
 
+    @property
+    def cross_rack_bytes(self) -> int:
+        """Those of `payload_bytes` that came from another rack."""
+        return sum(nic.dma.cross_rack_bytes for nic in self._nics.values())
+
     def run_until(self, cycle: int) -> None:
         """Do all that happens up to and including `cycle`."""
         self._timeline.run_until(cycle)
@@ -78,8 +83,17 @@ class Transport:
                     f"has {self._topology.ranks} ranks, each with {self._topology.nics} NICs of "
                     f"{FULL.qps_per_nic} QPs"
                 )
-        nic = self._nics[end.rank, end.nic]
-        nic.connect(end, peer, epoch)
+        if self._network(end) != self._network(peer):
+            raise UsageError(
+                f"NIC {end.nic} of rank {end.rank} is on {self._network(end)}, and cannot reach "
+                f"NIC {peer.nic} of rank {peer.rank}, which is on {self._network(peer)}"
+            )
+        self._nics[end.rank, end.nic].connect(end, peer, epoch)
+
+    def _network(self, end: Endpoint) -> str:
+        if end.nic in self._topology.scale_out:
+            return "the scale-out network"
+        return f"the scale-up network of rack {self._topology.rack_of(end.rank)}"
 
     def _command(self, rank: int, nic: int, command: int) -> None:
         self._on_command(math.ceil(self._timeline.now), rank, nic, command)

@@ -73,7 +73,7 @@ class Switch:
         self.topology = topology
         self.timeline = timeline
         self._ports: dict[tuple[int, int], Port] = {}
-        self._path = topology.cycles(topology.path_ns)
+        self._paths = [topology.cycles(topology.path_ns_of(nic)) for nic in range(topology.nics)]
 
     def port(self, rank: int, nic: int) -> "Port":
         self._ports[rank, nic] = Port(self, rank * self.topology.nics + nic)
@@ -82,7 +82,7 @@ class Switch:
     def carry(self, origin: "Port", packet: Packet, start: float) -> None:
         """Take a packet whose first bit leaves `origin` at `start`."""
         target = self._ports[packet.target.rank, packet.target.nic]
-        origin.at(start + self._path, target.arrive, packet)
+        origin.at(start + self._paths[packet.target.nic], target.arrive, packet)
 
 
 class Port:

@@ -41,7 +41,7 @@ def test_json(run):
     assert (status, err) == (0, "")
     assert report.pop("wall_s") > 0
     assert report.pop("topology")["engines"] == 16
-    assert report.pop("limit_gb_per_s") == pytest.approx(1200 * 4096 / 4178)
+    assert report.pop("limit_gb_per_s") == pytest.approx(1000 * 4096 / 4178)
     assert report == {
         "version": 1,
         "collective": "all_reduce",

@@ -106,7 +106,7 @@ def test_bad_calls_are_refused_and_the_simulation_goes_on():
             ("has no block", device.post, nowhere, bytes(64)),
             ("64 bytes, not 3", device.post, nowhere, bytes(3)),
             ("cannot advance", simulation.advance, -1),
-            ("smaller size", simulation.check_job_size, 1 << 30),
+            ("smaller size", simulation.check_job_size, simulation.topology, 1 << 30),
         ]:
             with pytest.raises(UsageError, match=complaint):
                 call(*arguments)

@@ -1,0 +1,99 @@
+"""Reads a `Topology` from a TOML file. docs/topology.md describes the format."""
+
+import codecs
+import difflib
+import tomllib
+from dataclasses import fields
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from msgengine.hw.config import FULL
+from msgengine.sw.checks import whole_number
+from msgengine.sw.errors import UsageError
+from msgengine.sw.topology import Topology, checked_field
+
+VERSION = 1
+
+_MOST_BYTES = 1 << 16
+_KEYS = ["version", "scale_up_nics", *(field.name for field in fields(Topology))]
+
+
+def read_topology(
+    path: str | PathLike[str], ranks: int | None = None, *, default_ranks: int | None = None
+) -> Topology:
+    """Keys left out keep the defaults of `Topology`.
+
+    The number of ranks is `ranks` if given, else the file's, else `default_ranks`.
+    """
+    if ranks is not None:
+        checked_field("ranks", ranks)
+    try:
+        values = _values(_parse(Path(path)))
+        values["ranks"] = ranks or values.get("ranks", default_ranks)
+        if values["ranks"] is None:
+            raise UsageError("it does not say how many ranks there are, and nor does the caller")
+        return Topology(**values)
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(_MOST_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read it: {error.strerror}") from None
+    if len(raw) > _MOST_BYTES:
+        raise UsageError(f"a topology file has {_MOST_BYTES:,} bytes at most")
+    is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    # Only comments can hold other than ASCII, so a wrong guess at the encoding does no harm.
+    text = raw.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
+    try:
+        return tomllib.loads("\n".join(text.replace("\r\n", "\n").split("\r")))
+    except (ValueError, RecursionError) as error:
+        cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
+        raise UsageError(f"not TOML of the form `key = value`: {cause}") from None
+
+
+def _values(table: dict[str, Any]) -> dict[str, Any]:
+    """The arguments of `Topology`."""
+    values: dict[str, Any] = {}
+    for written, value in table.items():
+        key = written.lower().replace("-", "_")
+        if key in values:
+            raise UsageError(f"{key} is given twice")
+        values[key] = value
+    version = values.pop("version", VERSION)
+    if version != VERSION or isinstance(version, bool):
+        raise UsageError(f"version is {version!r}, but this release reads version {VERSION}")
+    for key, value in values.items():
+        _require_known(key, value)
+        if key != "scale_up_nics":
+            checked_field(key, value)
+    if "scale_up_nics" in values:
+        _split_nics(values, values.pop("scale_up_nics"))
+    return values
+
+
+def _require_known(key: str, value: object) -> None:
+    if key in _KEYS:
+        return
+    if isinstance(value, dict):
+        raise UsageError(f"unknown table [{key}]; all keys stand at the top, outside any table")
+    close = difflib.get_close_matches(key, _KEYS, n=1)
+    advice = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(_KEYS)}"
+    raise UsageError(f"unknown key {key!r}; {advice}")
+
+
+def _split_nics(values: dict[str, Any], scale_up: object) -> None:
+    """Any two of `nics`, `scale_up_nics` and `scale_out_nics` give the third."""
+    if isinstance(scale_up, bool):
+        raise UsageError(f"scale_up_nics must be a whole number, not {scale_up!r}")
+    up = whole_number("scale_up_nics", scale_up, 0, values.get("nics", FULL.nics))
+    out = values.setdefault("scale_out_nics", values.get("nics", FULL.nics) - up)
+    total = values.setdefault("nics", min(max(up + out, 1), FULL.nics))
+    if up + out != total:
+        raise UsageError(
+            f"scale_up_nics and scale_out_nics add up to {up + out}, but a rank has {total} NICs"
+        )
