@@ -25,6 +25,7 @@ from msgengine.sw.schedule import Collective, Space
 from msgengine.sw.schedule.collective import find_collective
 from msgengine.sw.simulators import DEFAULT_SIMULATOR, TopologyLike, start_simulation
 from msgengine.sw.topology import Topology
+from msgengine.sw.waves import Waves
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,12 @@ class Cluster:
         topology: TopologyLike = None,
         engines: int | None = None,
         seed: int = 0,
+        waves: Waves | None = None,
     ) -> None:
         if not isinstance(sim, Simulation):
-            sim = start_simulation(sim, ranks, engines, seed, topology)
+            sim = start_simulation(sim, ranks, engines, seed, topology, waves)
+        elif waves:
+            raise UsageError("a Simulation gets its waves when it is made, by `with_waves`")
         elif ranks not in (None, sim.topology.ranks) or topology or engines is not None or seed:
             raise UsageError(f"this Simulation sets the engines, seed and {len(sim.devices)} ranks")
         self.topology = sim.topology

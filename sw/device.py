@@ -7,10 +7,13 @@ entry-point group `msgengine.simulators`.
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self
 
+from msgengine.hw.abi.events import Lane
 from msgengine.hw.abi.posted import Target
+from msgengine.sw.errors import UsageError
 from msgengine.sw.topology import Topology
+from msgengine.sw.waves import Waves
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,21 @@ class Traffic:
     """Those of them that came from another rack."""
 
 
+@dataclass(frozen=True)
+class Event:
+    """One valid lane of a top's event port, as rising edge `cycle` samples it.
+
+    `fields` are those of `hw.abi.events.EVENT`, other than `valid`.
+    """
+
+    cycle: int
+    rank: int
+    block: Target
+    unit: int
+    lane: Lane
+    fields: dict[str, int]
+
+
 class Simulation(ABC):
     """Owns one `Device` a rank, and alone advances time. Every call blocks."""
 
@@ -96,6 +114,11 @@ class Simulation(ABC):
     def __init__(self, topology: Topology, seed: int = 0) -> None:
         self.topology = topology
         self.seed = seed
+
+    @classmethod
+    def with_waves(cls, topology: Topology, seed: int, waves: Waves) -> Self:
+        """A simulation that dumps `waves.tops(topology)`, and writes the save file as it closes."""
+        raise UsageError(f"{cls.name} has no signals to dump; waves need a simulator of the RTL")
 
     @classmethod
     def default_topology(cls, ranks: int) -> Topology:
@@ -128,6 +151,14 @@ class Simulation(ABC):
 
     @abstractmethod
     def traffic(self) -> Traffic: ...
+
+    def record_events(self) -> None:
+        """From now on, collect the tops' events for `take_events`."""
+        raise UsageError(f"{self.name} reports no events")
+
+    def take_events(self) -> list[Event]:
+        """The events since the last call, in time order. There are none unless asked for."""
+        return []
 
     @abstractmethod
     def close(self) -> None:

@@ -10,6 +10,7 @@ from msgengine.sw.errors import ToolError, UsageError
 from msgengine.sw.names import choose
 from msgengine.sw.topology import MAX_RANKS, Topology
 from msgengine.sw.topology_file import read_topology
+from msgengine.sw.waves import Waves
 
 GROUP = "msgengine.simulators"
 DEFAULT_SIMULATOR = "verilator"
@@ -19,11 +20,18 @@ TopologyLike = Topology | str | PathLike[str] | None
 
 
 def start_simulation(
-    name: str, ranks: int | None, engines: int | None, seed: int, topology: TopologyLike = None
+    name: str,
+    ranks: int | None,
+    engines: int | None,
+    seed: int,
+    topology: TopologyLike = None,
+    waves: Waves | None = None,
 ) -> Simulation:
     """On the topology that `choose_topology` gives."""
     chosen = choose_topology(name, ranks, engines, topology)
-    return find_simulator(name)(chosen, whole_number("seed", seed))
+    simulator, seed = find_simulator(name), whole_number("seed", seed)
+    waves = waves or (Waves.from_environment() if simulator.timed else None)
+    return simulator.with_waves(chosen, seed, waves) if waves else simulator(chosen, seed)
 
 
 def choose_topology(

@@ -11,11 +11,12 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import ClassVar
 
+from msgengine.sw.device import Event
 from msgengine.sw.errors import Error, RunError, ToolError, UsageError
 from msgengine.sw.topology import Topology
 from msgengine.tb.build import Build, build, launch
 from msgengine.tb.simulators.harness import make_harness
-from msgengine.tb.simulators.messages import SOCKET_VARIABLE, Event, Failure, Options, Start
+from msgengine.tb.simulators.messages import SOCKET_VARIABLE, Failure, Options, Start
 from msgengine.tb.simulators.remote import Call, RemoteSimulation, Reply
 
 _SERVER = "msgengine.tb.simulators.cocotb_server"
@@ -96,8 +97,10 @@ class CocotbSimulation(RemoteSimulation):
             raise UsageError(f"stall is {stall}; it must be at least 0 and less than 1")
         self._call(Call("configure", (Options(stall, sleep, events),)))
 
+    def record_events(self) -> None:
+        self._call(Call("record_events"))
+
     def take_events(self) -> list[Event]:
-        """The events since the last call, in time order. There are none without `events=True`."""
         return list(self._call(Call("take_events")))
 
     def close(self) -> None:

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-from msgengine.hw.abi.events import Lane
-from msgengine.hw.abi.posted import Target
 from msgengine.sw.topology import Topology
 from msgengine.tb.simulators.pinout import Pinout
 
@@ -15,18 +13,6 @@ class Options:
     stall: float = 0
     sleep: bool = True
     events: bool = False
-
-
-@dataclass(frozen=True)
-class Event:
-    """One valid lane of a top's event port. `fields` are those of `hw.abi.events.EVENT`."""
-
-    cycle: int
-    rank: int
-    block: Target
-    unit: int
-    lane: Lane
-    fields: dict[str, int]
 
 
 @dataclass(frozen=True)

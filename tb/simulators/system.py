@@ -1,6 +1,7 @@
 """The multi-rank simulation inside the cocotb process."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,7 @@ from cocotb.triggers import Timer
 
 from msgengine.hw.abi.events import EVENT, Lane
 from msgengine.hw.abi.posted import Target
-from msgengine.sw.device import Simulation, Traffic
+from msgengine.sw.device import Event, Simulation, Traffic
 from msgengine.sw.errors import UsageError
 from msgengine.sw.topology import Topology
 from msgengine.tb.models.axi_slave import ProtocolError
@@ -22,7 +23,7 @@ from msgengine.tb.simulators import pins
 from msgengine.tb.simulators.chip import Chip, Place, Surroundings
 from msgengine.tb.simulators.instance import NEVER, Instance
 from msgengine.tb.simulators.liveness import Liveness
-from msgengine.tb.simulators.messages import Event, Options
+from msgengine.tb.simulators.messages import Options
 from msgengine.tb.simulators.pinout import Pinout
 
 _RESET_CYCLES = 4
@@ -122,6 +123,9 @@ class System(Simulation):
         self._options = options
         for instance in self._instances:
             instance.configure(options, self.seed)
+
+    def record_events(self) -> None:
+        self._options = replace(self._options, events=True)
 
     def take_events(self) -> list[Event]:
         events, self._events = self._events, []
