@@ -7,6 +7,8 @@ from amaranth.lib.wiring import In, Out, connect, flipped
 from msgengine.hw.config import Config
 from msgengine.hw.engine.control import EngineControl, control_ports
 from msgengine.hw.lib.axi import AxiSignature
+from msgengine.hw.lib.cells import Library
+from msgengine.hw.lib.sleep import clock_on_demand
 from msgengine.hw.nmc.top import Nmc
 
 
@@ -26,9 +28,12 @@ class Engine(wiring.Component):
         self._nmc_ports = {"m_axi_a": Out(operand), "m_axi_b": Out(operand), "m_axi_s": Out(result)}
         super().__init__({**control_ports(config), **self._nmc_ports})
 
-    def elaborate(self, platform: object) -> Module:
+    def elaborate(self, platform: Library) -> Module:
         m = Module()
-        m.submodules.control = control = EngineControl(self._config)
+        control = EngineControl(self._config)
+        # A long reduction leaves the control half with nothing to do.
+        needed = control.busy | (control.now == control.wake_at)
+        clock_on_demand(m, platform, "control", control, needed)
         m.submodules.nmc = nmc = Nmc(self._config)
         connect(m, control.nmc_command, nmc.command)
         connect(m, nmc.done, control.nmc_done)

@@ -6,14 +6,15 @@ other edge may be left out: no output, counter or cycle count changes. `busy` is
 `valid` output is.
 """
 
-from amaranth import Cat, Module, Signal, Value
+from amaranth import Cat, DomainRenamer, Module, ResetInserter, ResetSignal, Signal, Value
 from amaranth.hdl import ValueLike
-from amaranth.lib import data
+from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from msgengine.hw.abi.events import EVENT, Lane
 from msgengine.hw.abi.format import TIME_BITS
 from msgengine.hw.lib.axi import AXI_LITE, POSTED
+from msgengine.hw.lib.cells import Library, gated_domain
 from msgengine.hw.lib.layout import layout_of
 
 NEVER = (1 << TIME_BITS) - 1
@@ -31,6 +32,21 @@ TOP_PORTS = {
     "m_axis": Out(POSTED),
 }
 """The ports that all three tops have."""
+
+
+def clock_on_demand(
+    m: Module, platform: Library, name: str, block: wiring.Component, needed: Value
+) -> None:
+    """Add `block` to `m`, behind a clock gate that passes only the edges that it asks for.
+
+    `needed` is its `busy`, and whether `now` equals its `wake_at`. Its `valid` inputs count too.
+    """
+    ports = block.signature.flatten(block)
+    offers = [port for path, member, port in ports if path[-1] == "valid" and member.flow == In]
+    reset, enable = Signal(name=f"{name}_reset"), Signal(name=f"{name}_needs_edge")
+    m.d.comb += [reset.eq(ResetSignal()), enable.eq(Cat(reset, needed, *offers).any())]
+    gated_domain(m, platform, f"{name}_clock", enable)
+    m.submodules[name] = DomainRenamer(f"{name}_clock")(ResetInserter(reset)(block))
 
 
 def linger(m: Module, activity: Value, cycles: int) -> Value:

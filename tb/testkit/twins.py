@@ -1,10 +1,11 @@
 """Proves the sleep contract of `hw.lib.sleep` by really leaving out clock edges."""
 
-from amaranth import Cat, DomainRenamer, Module, ResetInserter, ResetSignal, Signal
+from amaranth import Cat, Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from msgengine.hw.lib.cells import Library, gated_domain
+from msgengine.hw.lib.cells import Library
+from msgengine.hw.lib.sleep import clock_on_demand
 from msgengine.hw.verilog import flat_ports
 from msgengine.tb.testkit.run import Run
 
@@ -23,22 +24,18 @@ class Twins(wiring.Component):
 
     def elaborate(self, platform: Library) -> Module:
         m = Module()
-        reset = Signal()
-        m.d.comb += reset.eq(ResetSignal())
         m.submodules.awake = self._awake
-        m.submodules.sleeper = DomainRenamer("needed")(ResetInserter(reset)(self._sleeper))
 
         own, awake = flat_ports(self), flat_ports(self._awake)
-        needed, differences = [reset, own["busy"][1]], []
+        clock_on_demand(m, platform, "sleeper", self._sleeper, own["busy"][1])
+        differences = []
         for name, (flow, sleeper) in flat_ports(self._sleeper).items():
             pin, other = own[name][1], awake[name][1]
             if flow == In:
                 m.d.comb += [sleeper.eq(pin), other.eq(pin)]
-                needed += [pin] * name.endswith("valid")
             else:
                 m.d.comb += pin.eq(sleeper)
                 differences.append(sleeper != other)
-        gated_domain(m, platform, "needed", Cat(needed).any())
         m.d.comb += self.differ.eq(Cat(differences).any())
         return m
 
