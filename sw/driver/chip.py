@@ -30,6 +30,7 @@ class Chip:
         self.sram = Allocator(f"rank {rank}'s SRAM", SRAM)
         self._simulation = simulation
         self._qps_on_nic = Counter[int]()
+        self._route_count = 0
 
     @property
     def device(self) -> Device:
@@ -43,17 +44,22 @@ class Chip:
         value = register.format.pack(**fields)
         self.device.write_register(block, unit, register.address(index), value)
 
-    def new_qp(self, nic: int) -> tuple[int, Endpoint]:
-        """Take a QP of this NIC, and route the next chip-wide number to it on every engine."""
-        number, qp = self._qps_on_nic.total(), self._qps_on_nic[nic]
+    def new_qp(self, nic: int, number: int | None = None) -> tuple[int, Endpoint]:
+        """Take a QP of this NIC, and route a chip-wide number to it: by default, the next."""
+        number, qp = self._route_count if number is None else number, self._qps_on_nic[nic]
         if qp == FULL.qps_per_nic:
             raise UsageError(f"all {qp} QPs of rank {self.rank}'s NIC {nic} are in use")
         self._qps_on_nic[nic] += 1
+        self.route(number, qp=qp, nic=nic, valid=1)
+        return number, Endpoint(self.rank, nic, qp)
+
+    def route(self, number: int, **row: int) -> None:
+        """Write a row of every engine's table. No WQE may name a lower one that was skipped."""
+        self._route_count = max(self._route_count, number + 1)
         route, count = EngineRegisters.ROUTE, EngineRegisters.ROUTE_COUNT
         for engine in range(self._simulation.topology.engines):
-            self.write_register(Target.ENGINE, engine, route, number, qp=qp, nic=nic, valid=1)
-            self.write_register(Target.ENGINE, engine, count, value=number + 1)
-        return number, Endpoint(self.rank, nic, qp)
+            self.write_register(Target.ENGINE, engine, route, number, **row)
+            self.write_register(Target.ENGINE, engine, count, value=self._route_count)
 
     def counters(self) -> dict[str, int]:
         topology = self._simulation.topology

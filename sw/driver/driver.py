@@ -32,7 +32,7 @@ class Driver:
         self, rank: int, size: int, *, memory: str = "hbm", addr: int | None = None
     ) -> Buffer:
         """`size` bytes of "hbm" or "sram", at `addr` if it is given. They are not cleared."""
-        chip = self._chip(rank)
+        chip = self.chip(rank)
         allocator = choose("memory", memory, {"hbm": chip.hbm, "sram": chip.sram})
         addr = None if addr is None else whole_number("addr", addr)
         return Buffer(chip, allocator, whole_number("size", size), addr, next(self._keys))
@@ -66,12 +66,12 @@ class Driver:
 
         An untimed simulator has none that count cycles.
         """
-        return self._chip(rank).counters()
+        return self.chip(rank).counters()
 
     def close(self) -> None:
         for chip in self._chips:
             chip.closed = True
         self.simulation.close()
 
-    def _chip(self, rank: int) -> Chip:
+    def chip(self, rank: int) -> Chip:
         return self._chips[whole_number("rank", rank, most=len(self._chips) - 1)]

@@ -29,6 +29,9 @@ class Record:
     wqe_index: int
     start_cycle: int
     end_cycle: int
+    overflow: bool = False
+    invalid: bool = False
+    """These two are the REDUCEs' sticky flags, which are no error."""
 
     def __str__(self) -> str:
         if self.status is Status.OK:

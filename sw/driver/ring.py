@@ -66,7 +66,10 @@ class Ring:
         self._device_epoch = fields["epoch"]
         details = ("engine", "subgraph", "wqe_index", "start_cycle", "end_cycle")
         status = Status(fields["status"])
-        return Record(submission, self._chip.rank, status, *(fields[name] for name in details))
+        found = {name: fields[name] for name in details}
+        overflow, invalid = bool(fields["overflow"]), bool(fields["invalid"])
+        rank = self._chip.rank
+        return Record(submission, rank, status, **found, overflow=overflow, invalid=invalid)
 
     def resume(self) -> None:
         """Let new packets run after a failure. Until then they are aborted."""
