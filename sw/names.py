@@ -22,3 +22,7 @@ def choose(
     if not isinstance(name, str) or _bare(name) not in spellings:
         raise UsageError(f"unknown {what} {name!r}; choose from {', '.join(choices)}")
     return choices[spellings[_bare(name)]]
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from msgengine.hw.abi.status import Status
     from msgengine.sw.cluster import Cluster, Result
     from msgengine.sw.driver import DeviceError
+    from msgengine.sw.job.execute import exec_job
+    from msgengine.sw.job.result import JobResult
     from msgengine.sw.wqe import Subgraph
 
 __version__ = "0.1.0"
@@ -16,18 +18,22 @@ __all__ = [
     "Cluster",
     "DeviceError",
     "Error",
+    "JobResult",
     "Result",
     "RunError",
     "Status",
     "Subgraph",
     "ToolError",
     "UsageError",
+    "exec_job",
 ]
 
 # Loaded on first use, so that importing any part of the package does not pay for numpy.
 _HOMES = {
     "Cluster": "msgengine.sw.cluster",
     "DeviceError": "msgengine.sw.driver",
+    "JobResult": "msgengine.sw.job.result",
+    "exec_job": "msgengine.sw.job.execute",
     "Result": "msgengine.sw.cluster",
     "Status": "msgengine.hw.abi.status",
     "Subgraph": "msgengine.sw.wqe",

@@ -6,6 +6,7 @@ import typer
 
 import msgengine
 from msgengine.tb.cli import rtl, run, study, tools, wqe
+from msgengine.tb.cli.exec import exec_
 from msgengine.tb.cli.program import run_program
 
 app = typer.Typer(
@@ -14,6 +15,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command(cls=run.Command)(run.run)
+app.command("exec")(exec_)
 app.add_typer(wqe.app, name="wqe")
 app.command()(study.study)
 app.command()(rtl.rtl)

@@ -1,0 +1,135 @@
+"""JSON as people write it, read so that every complaint names its place."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, NoReturn, TypeVar
+
+from msgengine.sw.checks import whole_number
+from msgengine.sw.errors import UsageError
+from msgengine.sw.sizes import parse_size
+
+T = TypeVar("T")
+
+_MOST_BYTES = 32 << 20
+# Strings and comments match to their end or the text's, so no input makes the search start over.
+_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Node:
+    """A value of a document, and the way to it."""
+
+    value: Any
+    source: str
+    path: str = ""
+
+    def refuse(self, cause: str) -> NoReturn:
+        raise UsageError(": ".join(filter(None, (self.source, self.path, cause)))) from None
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Put this place in front of any UsageError."""
+        try:
+            yield
+        except UsageError as error:
+            self.refuse(str(error))
+
+    def members(self, *required: str, optional: tuple[str, ...] = ()) -> dict[str, "Node"]:
+        """An object's members, by their keys in lower case. A null counts as left out."""
+        if not isinstance(self.value, Mapping):
+            self.refuse(f"expected an object, not {self._shown}")
+        known, found = (*required, *optional), {}
+        for written, value in self.value.items():
+            key = str(written).strip().lower()
+            if key not in known:
+                close = get_close_matches(key, known, 1)
+                cure = f"did you mean {close[0]!r}?" if close else f"use {', '.join(known)}"
+                self.refuse(f"unknown key {written!r:.60}; {cure}")
+            if key in found:
+                self.refuse(f"the key {key!r} appears twice")
+            found[key] = Node(value, self.source, f"{self.path}.{key}".lstrip("."))
+        found = {key: node for key, node in found.items() if node.value is not None}
+        if missing := [key for key in required if key not in found]:
+            self.refuse(f"the key {missing[0]!r} is missing")
+        return found
+
+    def items(self, least: int = 0, most: int | None = None) -> list["Node"]:
+        if not isinstance(self.value, list | tuple):
+            self.refuse(f"expected a list, not {self._shown}")
+        with self.blamed():
+            whole_number("the number of entries", len(self.value), least, most)
+        return [Node(each, self.source, f"{self.path}[{n}]") for n, each in enumerate(self.value)]
+
+    def number(self, least: int = 0, most: int | None = None) -> int:
+        """JSON has no hexadecimal, so text such as "0x1000" or "4K" is a number too."""
+        value = self.value
+        if isinstance(value, str):
+            value = _parse_number(value)
+        elif isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+            value = int(value)
+        if isinstance(value, bool) or not hasattr(value, "__index__"):
+            self.refuse(f'expected a whole number such as 4096 or "0x1000", not {self._shown}')
+        with self.blamed():
+            return whole_number("it", value, least, most)
+
+    def flag(self) -> bool:
+        if self.value not in (True, False):
+            self.refuse(f"expected true or false, not {self._shown}")
+        return bool(self.value)
+
+    def parsed(self, parse: Callable[[Any], T]) -> T:
+        with self.blamed():
+            return parse(self.value)
+
+    @property
+    def _shown(self) -> str:
+        if isinstance(self.value, Mapping | list | tuple):
+            return "an object" if isinstance(self.value, Mapping) else "a list"
+        return f"{self.value!r:.60}"
+
+
+def read_document(path: Path) -> Node:
+    """UTF-8, -16 or -32, with or without a BOM, and with comments as in C."""
+    top = Node(None, str(path))
+    if path.stat().st_size > _MOST_BYTES:
+        top.refuse(f"it is larger than {_MOST_BYTES >> 20} MiB; keep data in files of its own")
+    data = path.read_bytes()
+    try:
+        text = _STRING_OR_COMMENT.sub(_blank_comment, data.decode(json.detect_encoding(data)))
+        if not text.strip():
+            top.refuse("it is empty")
+        with top.blamed():
+            return Node(json.loads(text, object_pairs_hook=_without_repeats), top.source)
+    except json.JSONDecodeError as error:
+        top.refuse(f"line {error.lineno}, column {error.colno}: not JSON: {error.msg}")
+    except UnicodeDecodeError as error:
+        top.refuse(f"byte {error.start} is not {error.encoding}; save it as UTF-8")
+    except (RecursionError, ValueError):
+        top.refuse("it is nested too deeply, or has a number of thousands of digits")
+
+
+def _blank_comment(match: re.Match[str]) -> str:
+    return match[1] or re.sub(r"[^\n]", " ", match[0])
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = {}
+    for key, value in pairs:
+        if key in found:
+            raise UsageError(f"the key {key!r:.60} appears twice in one object")
+        found[key] = value
+    return found
+
+
+def _parse_number(text: str) -> int | None:
+    if len(text) <= 64:
+        with suppress(ValueError):
+            return int(text, 0)
+        with suppress(UsageError):
+            return parse_size(text)
+    return None
