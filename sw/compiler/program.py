@@ -79,8 +79,9 @@ class Program:
 
     def _link(self, rank: int, peer: int, lane: int) -> Link:
         # Both ends get the same NIC, and a rank's peers are spread out even with one lane.
-        channel, offset = divmod(lane, self.topology.nics)
-        return Link(peer, (rank + peer + offset) % self.topology.nics, channel)
+        nics = self.topology.nics_between(rank, peer)
+        channel, offset = divmod(lane, len(nics))
+        return Link(peer, nics[(rank + peer + offset) % len(nics)], channel)
 
     def _encode_lane(self, rank: int, lane: int, binding: Binding) -> Subgraph:
         """A slice too long for a length field is done in several passes."""
@@ -149,9 +150,10 @@ def compile_schedule(
 
 def _choose_lanes(chunk_bytes: int, topology: Topology, contexts: int) -> int:
     """As many as can each fill a packet and have a context, and the same number on every NIC."""
+    nics = len(topology.nics_between(0, 0))
     lanes = min(
         max(1, chunk_bytes // topology.packet_payload_bytes),
         topology.engines * contexts,
-        topology.nics * _MAX_LANES_PER_NIC,
+        nics * _MAX_LANES_PER_NIC,
     )
-    return lanes if lanes < topology.nics else lanes - lanes % topology.nics
+    return lanes if lanes < nics else lanes - lanes % nics
