@@ -10,13 +10,14 @@ from amaranth.utils import exact_log2
 from msgengine.hw.abi import posted
 from msgengine.hw.abi.events import EVENT
 from msgengine.hw.abi.wqe import (
+    INDEX_BITS,
     NMC_OPCODES,
     RDMA_OPCODES,
     SEMAPHORE_OPCODES,
     Opcode,
 )
 from msgengine.hw.config import Config
-from msgengine.hw.engine.context import OFFER, VIEW, Context, report_layout
+from msgengine.hw.engine.context import VIEW, Context, report_layout
 from msgengine.hw.engine.layouts import (
     FETCH_CONTROL,
     TIMER,
@@ -157,20 +158,16 @@ class Sequencer(wiring.Component):
     def _issue(self, m: Module, contexts: list[Context]) -> None:
         config, routed = self._config, self.routed.payload
         m.submodules.turn = turn = RoundRobin(config.contexts)
-        offer: Any = Signal(OFFER)
+        index = Signal(INDEX_BITS, name="granted_index")
         m.d.comb += [
             turn.requests.eq(Cat(context.offering for context in contexts)),
             turn.advance.eq(1),
             Cat(context.granted for context in contexts).eq(turn.grant),
-            offer.eq(select(turn.grant, (context.offer for context in contexts))),
+            index.eq(select(turn.grant, (context.offer.index for context in contexts))),
         ]
         strobe: Any = Signal(STROBE, name="next_strobe")
         m.d.comb += [
-            strobe.wqe.eq(turn.requests.any() & ~offer.flush),
-            strobe.flush.eq(offer.flush),
-            strobe.router.eq((offer.unit == Unit.SEND) | (offer.unit == Unit.RECV)),
-            strobe.nmc.eq(offer.unit == Unit.NMC),
-            strobe.semaphore.eq(offer.unit == Unit.SEMAPHORE),
+            strobe.eq(select(turn.grant, (_strobe_of(m, context.offer) for context in contexts))),
             self.claim.router.eq(strobe.router | strobe.flush),
             self.claim.nmc.eq(strobe.nmc),
         ]
@@ -184,21 +181,21 @@ class Sequencer(wiring.Component):
             store.write_data.wqe.eq(routed.wqe),
             store.write_data.route.eq(routed.route),
             store.read.eq(strobe.wqe),
-            store.read_addr.eq(Cat(offer.index[:place_bits], turn.index)),
+            store.read_addr.eq(Cat(index[:place_bits], turn.index)),
         ]
 
         context = Signal.like(turn.index, name="issued_context")
-        index = Signal.like(offer.index, name="issued_index")
-        m.d.sync += [self.strobe.eq(strobe), context.eq(turn.index), index.eq(offer.index)]
+        issued_index = Signal(INDEX_BITS)
+        m.d.sync += [self.strobe.eq(strobe), context.eq(turn.index), issued_index.eq(index)]
         m.d.comb += [
             self.issued.tag.context.eq(context),
-            self.issued.tag.slot.eq(index),
+            self.issued.tag.slot.eq(issued_index),
             self.issued.route.eq(store.read_data.route),
             self.issued.wqe.eq(store.read_data.wqe),
         ]
         with m.If(self.strobe.wqe):
             opcode = self.issued.wqe.opcode
-            event = pack(EVENT, valid=1, queue=context, opcode=opcode, index=index)
+            event = pack(EVENT, valid=1, queue=context, opcode=opcode, index=issued_index)
             m.d.comb += self.issue_event.eq(event)
 
     def _number_completions(self, m: Module, contexts: list[Context]) -> None:
@@ -222,3 +219,16 @@ class Sequencer(wiring.Component):
                 invalid=completion.flags.invalid,
             )
             m.d.comb += self.completion_event.eq(event)
+
+
+def _strobe_of(m: Module, offer: data.View) -> Any:
+    """Worked out for every context, so that only a selection comes after the grant."""
+    strobe: Any = Signal(STROBE, name="offered_strobe")
+    m.d.comb += [
+        strobe.wqe.eq(~offer.flush),
+        strobe.flush.eq(offer.flush),
+        strobe.router.eq((offer.unit == Unit.SEND) | (offer.unit == Unit.RECV)),
+        strobe.nmc.eq(offer.unit == Unit.NMC),
+        strobe.semaphore.eq(offer.unit == Unit.SEMAPHORE),
+    ]
+    return strobe
