@@ -1,12 +1,13 @@
 """Between a WQE's bytes and its named fields, with nothing lost either way."""
 
 import re
+import struct
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from numbers import Integral
 
 from msgengine.hw.abi.format import LINE_BITS, LINE_BYTES, VERSION, Field, Format
-from msgengine.hw.abi.wqe import HEADER, WQES, Opcode
+from msgengine.hw.abi.wqe import ELEMENT_BYTES, HEADER, SEMAPHORE_BYTES, WQES, DataType, Opcode
 from msgengine.sw.errors import UsageError
 from msgengine.sw.names import choose
 
@@ -14,6 +15,8 @@ FIELDS = {field.name: field for layout in WQES.values() for field in layout.fiel
 """The fields of all opcodes. A name means the same bits in each."""
 
 _LAYOUTS = {int(opcode): layout for opcode, layout in WQES.items()}
+_SIZES = {int(dtype): size for dtype, size in ELEMENT_BYTES.items()}
+_FRACTION = re.compile(r"-?[0-9]+(?:\.[0-9]*(?:e[-+]?[0-9]+)?|e[-+]?[0-9]+)", re.IGNORECASE)
 _NUMBER = re.compile(r"0x[0-9a-f]{1,40}|-?(?:0|[1-9][0-9]{0,40})")
 _RUN = re.compile(r"([0-9]{1,3})(?:-([0-9]{1,3}))?")
 _SYMBOLS = {"==": "EQ", "!=": "NE", "<": "LT", "<=": "LE", ">": "GT", ">=": "GE"}
@@ -48,6 +51,11 @@ def has_known_header(wqe: bytes) -> bool:
     return layout_in(word) is not HEADER and HEADER["version"].get(word) == VERSION
 
 
+def element_bytes(fields: dict[str, int]) -> int:
+    """The size of what a WQE's addresses point to, if it has a known type."""
+    return _SIZES.get(fields["dtype"], 1) if "dtype" in fields else SEMAPHORE_BYTES
+
+
 def code_name(field: Field, value: int) -> str | None:
     """What the field's enumeration calls `value`, if anything."""
     try:
@@ -70,6 +78,15 @@ def set_bits(word: int) -> str:
     """The positions of the ones, as in "19,56-63"."""
     runs = ((run.start(), run.end() - 1) for run in re.finditer("1+", f"{word:b}"[::-1]))
     return ",".join(str(low) if low == high else f"{low}-{high}" for low, high in runs)
+
+
+def shown_bits(word: int) -> str:
+    """The same for a sentence, with the first byte that they are in."""
+    runs = set_bits(word).split(",")
+    byte = ((word & -word).bit_length() - 1) // 8
+    listed = ",".join(runs[:8]) + ",..." * (len(runs) > 8)
+    first = f"{word >> 8 * byte & 0xFF:#04x} in byte {byte}"
+    return f"bit {listed} ({first})" if word.bit_count() == 1 else f"bits {listed} (first {first})"
 
 
 def quoted(value: object) -> str:
@@ -112,8 +129,22 @@ def assemble(pairs: Iterable[tuple[str, object]]) -> bytes:
     for name, value in {"version": VERSION, **values}.items():
         if name not in layout:
             raise UsageError(_no_such_field(layout, name))
+        if name == "scale" and (isinstance(value, float) or _FRACTION.fullmatch(str(value)[:99])):
+            value = _float_bits(float(str(value)), _value(layout["dtype"], values.get("dtype", 0)))
         word = layout[name].put(word, _value(layout[name], value))
     return bytes_of(word)
+
+
+def scale_format(dtype: int) -> struct.Struct:
+    """How `scale` holds its number for this element type."""
+    return struct.Struct("<d" if dtype == DataType.FLOAT64 else "<f")
+
+
+def _float_bits(scale: float, dtype: int) -> int:
+    try:
+        return word_of(scale_format(dtype).pack(scale))
+    except OverflowError:
+        raise UsageError(f"scale is {scale}, which is beyond a binary32") from None
 
 
 def _raw(values: Mapping[str, object]) -> bytes:

@@ -4,8 +4,9 @@ import re
 from types import ModuleType
 
 from msgengine.hw.abi import events, link, memory, packet, posted, registers, status, wqe
-from msgengine.hw.abi.format import Code, Format
+from msgengine.hw.abi.format import Code, Field, Format
 from msgengine.hw.abi.registers import Register, registers_of
+from msgengine.hw.config import FULL
 
 MODULES = (wqe, status, packet, posted, link, events, registers)
 
@@ -15,6 +16,19 @@ BLOCKS: dict[str, list[Register]] = {
     if isinstance(block, type) and name.endswith("Registers")
 }
 MEMORIES = {name: span for name, span in vars(memory).items() if isinstance(span, range)}
+LIMITS = {**MEMORIES, "qp": range(FULL.qps), "sources": wqe.SOURCES}
+"""The ranges that the rules compare with."""
+
+
+def pieces(layout: Format) -> list[tuple[int, int, Field | None]]:
+    """The lsb and width of each field, and of each reserved run between them, from bit 0 up."""
+    found: list[tuple[int, int, Field | None]] = []
+    position = 0
+    for field in sorted(layout.fields, key=lambda field: field.lsb):
+        found += [(position, field.lsb - position, None), (field.lsb, field.width, field)]
+        position = field.lsb + field.width
+    found.append((position, layout.bits - position, None))
+    return [piece for piece in found if piece[1]]
 
 
 def snake_case(codes: type[Code]) -> str:

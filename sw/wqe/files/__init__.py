@@ -14,7 +14,17 @@ from msgengine.sw.wqe.files.listing import read_listing, write_listing
 from msgengine.sw.wqe.files.text import MOST_BYTES, TOO_MANY, as_text, lines
 from msgengine.sw.wqe.hints import length_hint
 
-__all__ = ["check_length", "parse_wqes", "read_file", "read_wqes", "render_wqes", "write_listing"]
+__all__ = [
+    "check_length",
+    "name_of",
+    "parse_wqes",
+    "read_file",
+    "read_wqes",
+    "render_wqes",
+    "write_file",
+    "write_listing",
+    "write_text",
+]
 
 MOST_FILE_BYTES = 128 << 20
 
@@ -29,8 +39,7 @@ _READERS: dict[str, Reader | None] = {
     "hex": hex_words.read_plain_hex,
     "c": c_array.read_c_array,
 }
-_WRITERS: dict[str, Callable[[bytes], str] | None] = {
-    "binary": None,
+_WRITERS: dict[str, Callable[[bytes], str]] = {
     "listing": write_listing,
     "json": json_wqes.write_json,
     "xxd": dumps.write_xxd,
@@ -100,5 +109,26 @@ def check_length(data: bytes) -> bytes:
 
 def render_wqes(data: bytes, format: str) -> bytes:
     """The content of a file that holds these WQEs."""
-    writer = choose("format", format, _WRITERS, _ALIASES)
+    writer = choose("format", format, {"binary": None, **_WRITERS}, _ALIASES)
     return writer(data).encode() if writer else data
+
+
+def write_text(data: bytes, format: str) -> str:
+    return choose("text format", format, _WRITERS)(data)
+
+
+def write_file(path: Path, content: bytes) -> None:
+    """Write all of a file or nothing. A device or a pipe is written in place."""
+    try:
+        if path.exists() and not path.is_file():
+            path.write_bytes(content)
+            return
+        target = path.resolve()
+        draft = target.with_name(f".{target.name}.{os.getpid()}")
+        try:
+            draft.write_bytes(content)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None

@@ -51,11 +51,9 @@ def _element_bytes(declaration: str, line: int) -> int:
 
 def _check_declared_length(declaration: str, found: int, line: int) -> None:
     lengths = re.findall(r"[\[;]\s*(\w*)\s*\]", declaration)
-    if lengths and all(re.fullmatch("[1-9][0-9]{0,9}", length) for length in lengths):
-        if (declared := math.prod(map(int, lengths))) != found:
-            raise LineError(
-                line, f"the array is declared with {declared} elements and has {found}; give all"
-            )
+    known = lengths and all(re.fullmatch("[1-9][0-9]{0,9}", length) for length in lengths)
+    if known and (declared := math.prod(map(int, lengths))) != found:
+        raise LineError(line, f"the array is declared with {declared} elements and has {found}")
 
 
 def _elements(text: str, start: int, size: int) -> tuple[bytes, int]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgengine.hw.abi.format import LINE_BYTES, VERSION
 from msgengine.sw.errors import UsageError
-from msgengine.sw.wqe.fields import assemble, describe, quoted, split
+from msgengine.sw.wqe.fields import FIELDS, assemble, describe, layout_in, quoted, split, word_of
 from msgengine.sw.wqe.files.text import MOST_WQES, TOO_MANY, LineError, without_comments
 
 _SPACE = re.compile(r"\s*")
@@ -76,16 +76,28 @@ def encode_entries(entries: Sequence[object]) -> bytes:
 def _entry(entry: object) -> bytes:
     if isinstance(entry, str):
         return assemble([("raw", entry)])
-    if isinstance(entry, list) and len(entry) == LINE_BYTES:
+    if isinstance(entry, list | bytes) and len(entry) == LINE_BYTES:
         return _bytes(entry)
     if not isinstance(entry, Mapping):
         raise UsageError(
             f"{quoted(entry)} is not an object of fields, a hex string or {LINE_BYTES} bytes"
         )
-    return assemble(entry.items())
+    return _reported(entry) if "fields" in entry else assemble(entry.items())
 
 
-def _bytes(numbers: list[Any]) -> bytes:
+def _reported(entry: Mapping[str, Any]) -> bytes:
+    """An entry as `check --json` and `vectors` write it."""
+    fields = entry["fields"]
+    if not isinstance(fields, Mapping) or (entry.keys() & FIELDS.keys()) - {"opcode"}:
+        raise UsageError('"fields" must be an object, and hold all the fields')
+    wqe = assemble({"opcode": entry.get("opcode"), **fields}.items())
+    raw = assemble([("raw", entry["raw"])]) if "raw" in entry else wqe
+    if word_of(raw) & ~layout_in(word_of(raw)).reserved_mask != word_of(wqe):
+        raise UsageError('"raw" and "fields" disagree; remove one')
+    return raw
+
+
+def _bytes(numbers: Sequence[Any]) -> bytes:
     for position, number in enumerate(numbers):
         if type(number) is not int or not 0 <= number <= 255:
             raise UsageError(f"byte {position} is {quoted(number)}; it must be 0 to 255")

@@ -1,6 +1,7 @@
 """The readable listing: one WQE a line, as its opcode and `field=value` pairs."""
 
 import re
+from collections.abc import Mapping
 
 from msgengine.hw.abi.format import VERSION
 from msgengine.hw.abi.wqe import HEADER
@@ -21,7 +22,7 @@ def write_listing(data: bytes) -> str:
     return "\n".join(["# msgengine WQE listing", f"version {VERSION}", *rows, ""])
 
 
-def listing_line(values: dict[str, int | str], *, every_field: bool = False) -> str:
+def listing_line(values: Mapping[str, int | str], *, every_field: bool = False) -> str:
     """One WQE. Flags and flow control that are 0 are left out, unless `every_field` is set."""
     if "raw" in values:
         return f"RAW       {values['raw']}"

@@ -1,0 +1,71 @@
+"""The decoders that `--sim` names."""
+
+import json
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgengine.hw.abi.status import Status
+from msgengine.hw.config import FULL
+from msgengine.sw.errors import ToolError
+from msgengine.sw.names import choose
+from msgengine.sw.wqe.check import Decoder, Reading
+from msgengine.tb.build import SIMULATORS, Build, block, build, launch
+from msgengine.tb.decoding import ANSWERS, QUESTIONS
+from msgengine.tb.reference import decoder as reference
+
+PROBE = block("decoder_probe", "msgengine.hw.engine.decoder_probe:DecoderProbe", FULL)
+
+_DRIVER = "msgengine.tb.decoding.cocotb_driver"
+_QUICK_START = {"COCOTB_REWRITE_ASSERTION_FILES": ""}  # do not load pytest's plug-ins
+_LEAST_TIMEOUT_S = 300
+
+
+class ReferenceDecoder:
+    name = "reference"
+
+    def read(self, wqes: Sequence[tuple[int, int]]) -> list[Reading]:
+        return [Reading(reference.check(word, at), reference.decode(word)) for word, at in wqes]
+
+
+class RtlDecoder:
+    """Builds the decoder alone if need be, and starts a simulator for each call."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def read(self, wqes: Sequence[tuple[int, int]]) -> list[Reading]:
+        built = build(PROBE, self.name)
+        with tempfile.TemporaryDirectory(prefix="msgengine-decoder-") as scratch:
+            folder = Path(scratch)
+            (folder / QUESTIONS).write_text(json.dumps(wqes))
+            ending = _wait(launch(built, _DRIVER, folder, environment=_QUICK_START), len(wqes))
+            if ending or not (folder / ANSWERS).exists():
+                log = shutil.copy(folder / Build.LOG, tempfile.mkdtemp(prefix="msgengine-"))
+                raise ToolError(f"{self.name} {ending or 'gave no verdicts'}\nIts log is {log}")
+            answers = json.loads((folder / ANSWERS).read_text())
+        return [Reading(Status(status), fields) for status, fields in answers]
+
+
+def _wait(process: subprocess.Popen[bytes], wqes: int) -> str | None:
+    """What went wrong with the simulator, if anything. It has ended when this returns."""
+    try:
+        status = process.wait(_LEAST_TIMEOUT_S + wqes / 10)
+    except subprocess.TimeoutExpired:
+        return "stopped advancing"
+    finally:
+        process.kill()
+        process.wait()
+    return f"ended with status {status}" if status else None
+
+
+def decoder_named(sim: str) -> Decoder:
+    decoders: dict[str, Decoder] = {name: RtlDecoder(name) for name in SIMULATORS}
+    return choose("simulator", sim, decoders | {"reference": ReferenceDecoder()})
+
+
+def is_legal(word: int, index: int) -> bool:
+    """The reference's verdict, which serves only to try out the corrections that hints offer."""
+    return reference.check(word, index) is Status.OK
