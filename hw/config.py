@@ -36,6 +36,8 @@ class Config:
 
     qps_per_nic: int = 1024
     doorbell_entries: int = 24576
+    ring_fetches: int = 1024
+    """Reads of classic ring entries that a doorbell unit keeps under way."""
 
     @property
     def qps(self) -> int:
@@ -59,5 +61,6 @@ SMALL = Config(
     nmc_buffer_beats=8,
     qps_per_nic=4,
     doorbell_entries=8,
+    ring_fetches=4,
 )
 """Small enough for proofs, and for tests to fill every queue."""

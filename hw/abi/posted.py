@@ -35,6 +35,7 @@ class Kind(Code):
     REQUEST = 6, "To a doorbell unit: an RDMA WQE."
     FLUSH = 7, "To a doorbell unit: close the QP and flush its requests. The data is ignored."
     COMPLETION = 8, "From a doorbell unit: a request has ended."
+    INDEX = 9, "To a doorbell unit: an RDMA WQE is in a ring in memory. The classic doorbell."
 
 
 ADDRESS = Format(
@@ -50,6 +51,7 @@ ADDRESS = Format(
 )
 
 _REPLY_TO = Field("reply_to", 448, ADDRESS.bits, "The whole address to post the answer to.")
+_TAG = Field("tag", 480, 16, "Returned in the completion. An engine puts the window slot here.")
 
 SUBMIT = Format(
     "submit",
@@ -87,7 +89,20 @@ REQUEST = Format(
     (
         *WQES[Opcode.WRITE_IMM].fields,
         _REPLY_TO,
-        Field("tag", 480, 16, "Returned in the completion. An engine puts the window slot here."),
+        _TAG,
+    ),
+)
+
+INDEX = Format(
+    "index",
+    LINE_BITS,
+    "Where an RDMA WQE is in the rings, and what is needed to answer if it cannot be read.",
+    (
+        Field("index", 0, 24, "The entry, counted in lines from the doorbell unit's `rings`."),
+        Field("opcode", 24, 8, "The WQE's opcode. Only the completion of a fault uses it.", Opcode),
+        Field("unwritten", 32, 1, "Memory answered the write of the entry with an error."),
+        _REPLY_TO,
+        _TAG,
     ),
 )
 
@@ -112,5 +127,6 @@ MESSAGES = {
     Kind.DONE: DONE,
     Kind.REQUEST: REQUEST,
     Kind.COMPLETION: COMPLETION,
+    Kind.INDEX: INDEX,
 }
 """The format of each kind that carries data."""

@@ -116,6 +116,17 @@ class EngineRegisters:
         0x020,
         _number("dropped", "Posted writes ignored: a launch of a busy context, or nonsense."),
     )
+    CLASSIC = Register(
+        0x028,
+        _format(
+            "classic",
+            "The classic doorbell. Write it only while the engine is idle. A request's ring entry "
+            "is line (engine x contexts + context) x window + slot.",
+            Field("addr", 0, ADDRESS_BITS, "The chip's rings. The low 6 bits are ignored."),
+            Field("enable", 56, 1, "Store each request in its entry, and post only an INDEX."),
+        ),
+        Access.READ_WRITE,
+    )
     SUBGRAPHS = Register(0x100, _number("subgraphs", "Subgraphs ended."))
     ERRORS = Register(0x108, _number("errors", "Subgraphs ended with an error."))
     WQES = Register(0x110, _number("wqes", "WQEs issued."))
@@ -192,6 +203,13 @@ class DoorbellRegisters:
     )
     OCCUPANCY = Register(0x028, _number("occupancy", "Entries in use.", 32))
     PEAK_OCCUPANCY = Register(0x030, _number("peak_occupancy", "Most entries ever in use.", 32))
+    RINGS = Register(
+        0x038,
+        _number(
+            "rings", "Where INDEX writes count from. The low 6 bits are ignored.", ADDRESS_BITS
+        ),
+        Access.READ_WRITE,
+    )
     REQUESTS = Register(0x100, _number("requests", "Requests written."))
     COMPLETIONS = Register(0x108, _number("completions", "Completions posted."))
     ERRORS = Register(0x110, _number("errors", "Completions with an error."))
@@ -200,6 +218,7 @@ class DoorbellRegisters:
     NO_RECV = Register(0x128, _number("no_recv", "NO_RECV answers."))
     BUSY_CYCLES = Register(0x130, _number("busy_cycles", "Cycles with an entry in use."))
     FULL_CYCLES = Register(0x138, _number("full_cycles", "Cycles with every entry in use."))
+    MEMORY_READS = Register(0x140, _number("memory_reads", "Reads on the unit's memory port."))
 
 
 MAX_RING_LOG2 = 15

@@ -18,8 +18,9 @@ from msgengine.hw.dispatcher.layouts import (
     strobe,
 )
 from msgengine.hw.lib.arbiter import Merge, index_bits
-from msgengine.hw.lib.axi import POSTED, AxiPort, AxiSignature, full_width_bursts, is_error
+from msgengine.hw.lib.axi import POSTED, AxiPort, AxiSignature, is_error
 from msgengine.hw.lib.layout import pack
+from msgengine.hw.lib.lines import write_line
 from msgengine.hw.lib.queues import Queue, fire
 
 _WRITES_PER_STREAM = 2
@@ -71,25 +72,13 @@ class Recorder(wiring.Component):
         return m
 
     def _write(self, m: Module, chosen: stream.Interface, unanswered: stream.Interface) -> None:
-        aw, w, write = self.memory.aw, self.memory.w, chosen.payload.write
-        address_sent = Signal()
-        data_sent = Signal()
-        full_width_bursts(m, aw, LINE_BYTES)
+        write, offered = chosen.payload.write, chosen.valid & unanswered.ready
+        addr, record = byte_address(write.line), _encode(write.record)
         m.d.comb += [
-            aw.valid.eq(chosen.valid & unanswered.ready & ~address_sent),
-            aw.payload.addr.eq(byte_address(write.line)),
-            w.valid.eq(chosen.valid & unanswered.ready & ~data_sent),
-            w.payload.data.eq(_encode(write.record)),
-            w.payload.strb.eq(-1),
-            w.payload.last.eq(1),
-            chosen.ready.eq((address_sent | fire(aw)) & (data_sent | fire(w))),
+            chosen.ready.eq(write_line(m, self.memory, offered, addr, record)),
             unanswered.valid.eq(chosen.ready),
             unanswered.payload.stream.eq(chosen.payload.stream),
             unanswered.payload.record.eq(write.record),
-        ]
-        m.d.sync += [
-            address_sent.eq((address_sent | fire(aw)) & ~chosen.ready),
-            data_sent.eq((data_sent | fire(w)) & ~chosen.ready),
         ]
 
     def _notify(self, m: Module, unanswered: stream.Interface) -> None:

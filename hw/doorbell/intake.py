@@ -28,10 +28,12 @@ class WriteIntake(wiring.Component):
 
     A request goes into the store in the cycle of its handshake, and only its entry number travels
     on. So no buffer holds a request that the store has no room for. A FLUSH needs no entry: when
-    the store is full, it is let in one cycle after it is first offered.
+    the store is full, it is let in one cycle after it is first offered. Nor does an INDEX, which
+    is the ring reader's business and ends here. A request with a `fault` is refused with it.
     """
 
     writes: stream.Interface
+    fault: Signal
     put: stream.Interface
     put_entry: Signal
     operations: stream.Interface
@@ -41,6 +43,7 @@ class WriteIntake(wiring.Component):
         super().__init__(
             {
                 "writes": In(POSTED),
+                "fault": In(posted.COMPLETION["status"].width),
                 "put": Out(stream.Signature(STORED_REQUEST)),
                 "put_entry": In(entry_bits(config)),
                 "operations": Out(stream.Signature(operation_layout(config))),
@@ -56,14 +59,16 @@ class WriteIntake(wiring.Component):
         opcode = view(posted.REQUEST, writes.payload.data).opcode
 
         is_request = Signal()
+        is_index = Signal()
         qp_exists = Signal()
         needs_no_entry = Signal()
         m.d.sync += needs_no_entry.eq(writes.valid & ~writes.ready & ~is_request)
         m.d.comb += [
             is_request.eq((dest.target == Target.NIC) & (dest.kind == Kind.REQUEST)),
+            is_index.eq((dest.target == Target.NIC) & (dest.kind == Kind.INDEX)),
             qp_exists.eq(dest.queue < self._config.qps_per_nic),
             writes.ready.eq(queue.i.ready & (self.put.ready | needs_no_entry)),
-            queue.i.valid.eq(writes.valid & (self.put.ready | needs_no_entry)),
+            queue.i.valid.eq(writes.valid & ~is_index & (self.put.ready | needs_no_entry)),
             self.put.valid.eq(writes.valid & is_request & queue.i.ready),
             self.put.payload.eq(squeeze(writes.payload.data)),
             operation.qp.eq(dest.queue),
@@ -72,7 +77,9 @@ class WriteIntake(wiring.Component):
         ]
         with m.If(is_request):
             m.d.comb += operation.action.eq(Action.STORE)
-            with m.If(~opcode.matches(*RDMA_OPCODES)):
+            with m.If(self.fault.any()):
+                m.d.comb += operation.result.status.eq(self.fault)
+            with m.Elif(~opcode.matches(*RDMA_OPCODES)):
                 m.d.comb += operation.result.status.eq(Status.BAD_OPCODE)
             with m.Elif(~qp_exists):
                 m.d.comb += operation.result.status.eq(Status.BAD_QP)

@@ -22,16 +22,18 @@ from msgengine.hw.lib.sleep import EVENTS, Stopwatch, accumulate
 
 
 class Monitor(wiring.Component):
-    """Only watches. Events show in the cycle of their `outcome`."""
+    """Holds `rings`, and else only watches. Events show in the cycle of their `outcome`."""
 
     bus: AxiPort
     now: Signal
     request_written: Signal
+    memory_read: Signal
     occupancy: Signal
     answers: stream.Interface
     outcome: data.View
     request: data.View
     events: data.View
+    rings: Signal
     busy: Signal
 
     def __init__(self, config: Config) -> None:
@@ -41,11 +43,13 @@ class Monitor(wiring.Component):
                 "bus": In(AXI_LITE),
                 "now": In(TIME_BITS),
                 "request_written": In(1),
+                "memory_read": In(1),
                 "occupancy": In(range(config.doorbell_entries + 1)),
                 "answers": In(ANSWERS),
                 "outcome": In(OUTCOME),
                 "request": In(STORED_REQUEST),
                 "events": Out(EVENTS),
+                "rings": Out(Map.RINGS.format["value"].width),
                 "busy": Out(1),
             }
         )
@@ -56,6 +60,7 @@ class Monitor(wiring.Component):
         wiring.connect(m, wiring.flipped(self.bus), registers.bus)
         m.d.comb += [
             self.busy.eq(registers.busy),
+            self.rings.eq(registers[Map.RINGS].value),
             registers[Map.FEATURES].entries.eq(self._config.doorbell_entries),
             registers[Map.FEATURES].qps.eq(self._config.qps_per_nic),
         ]
@@ -85,6 +90,7 @@ class Monitor(wiring.Component):
         is_recv = self.request.opcode == Opcode.RECV
         add(Map.DROPPED, self.outcome.dropped)
         add(Map.REQUESTS, self.request_written)
+        add(Map.MEMORY_READS, self.memory_read)
         add(Map.COMPLETIONS, completed)
         add(Map.ERRORS, completed & (result.status != Status.OK))
         add(Map.SENT_BYTES, completed & ~is_recv, result.length)

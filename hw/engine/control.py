@@ -16,6 +16,7 @@ from msgengine.hw.engine.layouts import Unit
 from msgengine.hw.engine.monitor import Monitor
 from msgengine.hw.engine.nmc_port import NmcPort
 from msgengine.hw.engine.outbox import Outbox
+from msgengine.hw.engine.ring_writer import RING_WRITES, RingWriter
 from msgengine.hw.engine.route_table import RouteTable
 from msgengine.hw.engine.router import Router
 from msgengine.hw.engine.semaphore import SemaphoreUnit, semaphore_signature
@@ -38,6 +39,7 @@ def control_ports(config: Config) -> dict[str, wiring.Member]:
         "engine_id": In(posted.ADDRESS["unit"].width),
         "m_axi_fetch": Out(fetch_signature(config)),
         "m_axi_semaphore": Out(semaphore_signature(config)),
+        "m_axi_request": Out(RING_WRITES),
     }
 
 
@@ -54,6 +56,7 @@ class EngineControl(wiring.Component):
     m_axis: stream.Interface
     m_axi_fetch: AxiPort
     m_axi_semaphore: AxiPort
+    m_axi_request: AxiPort
     nmc_command: stream.Interface
     nmc_done: stream.Interface
 
@@ -76,6 +79,7 @@ class EngineControl(wiring.Component):
         m.submodules.route_table = table = RouteTable(config)
         m.submodules.sequencer = sequencer = Sequencer(config)
         m.submodules.router = router = Router(config)
+        m.submodules.ring_writer = ring = RingWriter(config)
         m.submodules.nmc_port = nmc = NmcPort(config)
         m.submodules.semaphore = semaphore = SemaphoreUnit(config)
         m.submodules.completion_queue = completions = CompletionQueue(config)
@@ -104,12 +108,17 @@ class EngineControl(wiring.Component):
         connect(m, nmc.command, flipped(self.nmc_command))
         connect(m, flipped(self.nmc_done), nmc.done)
         connect(m, semaphore.m_axi, flipped(self.m_axi_semaphore))
-        connect(m, router.o, outbox.doorbells)
+        connect(m, router.o, ring.i)
+        connect(m, ring.m_axi, flipped(self.m_axi_request))
+        connect(m, ring.express, outbox.doorbells)
+        connect(m, ring.indexes, outbox.indexes)
         m.d.comb += [
             *(unit.issued.eq(sequencer.issued) for unit in (router, nmc, semaphore)),
             router.strobe.eq(sequencer.strobe),
             router.claim.eq(sequencer.claim.router),
             router.engine_id.eq(self.engine_id),
+            ring.engine_id.eq(self.engine_id),
+            ring.classic.eq(monitor.classic),
             nmc.strobe.eq(sequencer.strobe.nmc),
             nmc.claim.eq(sequencer.claim.nmc),
             semaphore.strobe.eq(sequencer.strobe.semaphore),
@@ -136,7 +145,7 @@ class EngineControl(wiring.Component):
         clients = [*sequencer.watchdogs, *semaphore.timers]
         for client, timer in zip(clients, timers.clients, strict=True):
             connect(m, client, timer)
-        blocks = (inbox, fetcher, decoder, sequencer, router, semaphore, completions, timers)
+        blocks = (inbox, fetcher, decoder, sequencer, router, ring, semaphore, completions, timers)
         active = Signal()
         m.d.comb += [
             timers.now.eq(self.now),

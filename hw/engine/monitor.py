@@ -17,6 +17,7 @@ from msgengine.hw.config import Config
 from msgengine.hw.engine.context import VIEW
 from msgengine.hw.engine.semaphore_slot import POLL_LIMIT_BITS
 from msgengine.hw.lib.axi import AXI_LITE, AxiPort
+from msgengine.hw.lib.layout import layout_of
 from msgengine.hw.lib.registers import RegisterFile, write_strobe
 from msgengine.hw.lib.sleep import EVENTS, Stopwatch, accumulate
 from msgengine.hw.nmc.command import LENGTH_BITS
@@ -48,6 +49,7 @@ class Monitor(wiring.Component):
     route: data.View
     route_count: Signal
     poll_limit: Signal
+    classic: data.View
     busy: Signal
 
     def __init__(self, config: Config) -> None:
@@ -64,6 +66,7 @@ class Monitor(wiring.Component):
                 "route": Out(write_strobe(Registers.ROUTE, config.qps)),
                 "route_count": Out(Registers.ROUTE_COUNT.format["value"].width),
                 "poll_limit": Out(POLL_LIMIT_BITS),
+                "classic": Out(layout_of(Registers.CLASSIC.format)),
                 "busy": Out(1),
             }
         )
@@ -85,6 +88,7 @@ class Monitor(wiring.Component):
             self.route.eq(registers[Registers.ROUTE]),
             self.route_count.eq(registers[Registers.ROUTE_COUNT].value),
             self.poll_limit.eq(registers[Registers.POLL_LIMIT].value),
+            self.classic.eq(registers[Registers.CLASSIC]),
             self.busy.eq(registers.busy),
         ]
         for n, view in enumerate(self.views):

@@ -18,10 +18,11 @@ from msgengine.hw.lib.queues import fire
 
 
 class Outbox(wiring.Component):
-    """Doorbell writes and DONE messages take turns. One write a cycle, latency 1."""
+    """Doorbell writes of both kinds and DONE messages take turns. One write a cycle, latency 1."""
 
     engine_id: Signal
     doorbells: stream.Interface
+    indexes: stream.Interface
     reports: stream.Interface
     o: stream.Interface
     done_event: data.View
@@ -31,6 +32,7 @@ class Outbox(wiring.Component):
             {
                 "engine_id": In(posted.ADDRESS["unit"].width),
                 "doorbells": In(POSTED),
+                "indexes": In(POSTED),
                 "reports": In(stream.Signature(report_layout(config))),
                 "o": Out(POSTED),
                 "done_event": Out(layout_of(EVENT)),
@@ -39,9 +41,10 @@ class Outbox(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.merge = merge = Merge(POSTED_WRITE, 2)
-        doorbells, done = merge.i
+        m.submodules.merge = merge = Merge(POSTED_WRITE, 3)
+        doorbells, done, indexes = merge.i
         wiring.connect(m, wiring.flipped(self.doorbells), doorbells)
+        wiring.connect(m, wiring.flipped(self.indexes), indexes)
         wiring.connect(m, merge.o, wiring.flipped(self.o))
 
         report = self.reports.payload

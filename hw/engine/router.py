@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal
+from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.hdl import ValueLike
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -18,6 +19,16 @@ from msgengine.hw.lib.queues import Queue, count, fire
 
 _DEPTH = 4
 """Covers the round trip from a claim to the return of its room."""
+
+
+def doorbell_address(kind: ValueLike, route: data.View) -> Value:
+    return pack(posted.ADDRESS, kind=kind, target=Target.NIC, unit=route.nic, queue=route.qp)
+
+
+def reply_address(engine: Value, context: Value) -> Value:
+    return pack(
+        posted.ADDRESS, kind=Kind.COMPLETION, target=Target.ENGINE, unit=engine, queue=context
+    )
 
 
 class Router(wiring.Component):
@@ -91,21 +102,12 @@ class Router(wiring.Component):
         m.d.sync += slot_known.eq((slot_known | slots.read) & ~fire(queue.o))
 
         route: Any = Signal(layouts.route)
-        reply_to = pack(
-            posted.ADDRESS,
-            kind=Kind.COMPLETION,
-            target=Target.ENGINE,
-            unit=self.engine_id,
-            queue=entry.tag.context,
-        )
+        reply_to = reply_address(self.engine_id, entry.tag.context)
         reply = pack(posted.REQUEST, reply_to=reply_to, tag=entry.tag.slot)
         kind = Mux(entry.flush, Kind.FLUSH, Kind.REQUEST)
-        doorbell = pack(
-            posted.ADDRESS, kind=kind, target=Target.NIC, unit=route.nic, queue=route.qp
-        )
         m.d.comb += [
             route.eq(Mux(entry.flush, slots.read_data.route, entry.route)),
-            self.o.payload.dest.eq(doorbell),
+            self.o.payload.dest.eq(doorbell_address(kind, route)),
             self.o.payload.data.eq(Cat(entry.wqe, reply[wqe_bits:])),
             self.o.valid.eq(
                 queue.o.valid & Mux(entry.flush, slot_known & slots.read_data.remote, 1)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from msgengine.hw.abi.format import LINE_BYTES
 from msgengine.hw.abi.memory import HBM, SRAM
 from msgengine.hw.abi.posted import Target
 from msgengine.hw.abi.registers import (
@@ -60,6 +61,15 @@ class Chip:
         for engine in range(self._simulation.topology.engines):
             self.write_register(Target.ENGINE, engine, route, number, **row)
             self.write_register(Target.ENGINE, engine, count, value=self._route_count)
+
+    def use_classic_doorbell(self) -> None:
+        """Give every context a ring, and tell the engines and the NICs where the rings are."""
+        topology = self._simulation.topology
+        addr = self.hbm.allocate(topology.engines * FULL.contexts * FULL.window * LINE_BYTES)
+        for nic in range(topology.nics):
+            self.write_register(Target.NIC, nic, DoorbellRegisters.RINGS, value=addr)
+        for engine in range(topology.engines):
+            self.write_register(Target.ENGINE, engine, EngineRegisters.CLASSIC, addr=addr, enable=1)
 
     def counters(self) -> dict[str, int]:
         topology = self._simulation.topology

@@ -28,6 +28,13 @@ class Driver:
         self._streams = 0
         self._free_contexts = range(FULL.contexts)
 
+    def use_classic_doorbell(self) -> None:
+        """From now on, requests go through rings in HBM. Call it before making any stream."""
+        if self._streams:
+            raise UsageError("choose the doorbell before making a stream")
+        for chip in self._chips:
+            chip.use_classic_doorbell()
+
     def allocate(
         self, rank: int, size: int, *, memory: str = "hbm", addr: int | None = None
     ) -> Buffer:

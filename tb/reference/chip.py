@@ -22,9 +22,15 @@ from msgengine.tb.reference.dispatcher import Dispatcher
 from msgengine.tb.reference.doorbell import Doorbell
 from msgengine.tb.reference.engine import Engine
 from msgengine.tb.reference.order import Order
+from msgengine.tb.reference.ring import RingReader
 
 _WRITABLE: dict[Target, dict[Register, int]] = {
-    Target.ENGINE: {EngineRegisters.ROUTE: FULL.qps, EngineRegisters.ROUTE_COUNT: 1},
+    Target.ENGINE: {
+        EngineRegisters.ROUTE: FULL.qps,
+        EngineRegisters.ROUTE_COUNT: 1,
+        EngineRegisters.CLASSIC: 1,
+    },
+    Target.NIC: {DoorbellRegisters.RINGS: 1},
     Target.DISPATCHER: {
         DispatcherRegisters.STREAM_RING: FULL.streams,
         DispatcherRegisters.STREAM_RECORDS: FULL.streams,
@@ -33,7 +39,7 @@ _WRITABLE: dict[Target, dict[Register, int]] = {
 }
 _COUNTED = {
     *("packets", "launches", "subgraphs", "wqes", "requests", "completions", "errors", "no_recv"),
-    *("nmc_bytes", "sent_bytes", "received_bytes"),
+    *("nmc_bytes", "sent_bytes", "received_bytes", "memory_reads"),
 }
 _READABLE = {
     (block, register.address()): register.name
@@ -71,10 +77,13 @@ class Chip(ModelledDevice):
             Doorbell(partial(self._answer, n), ports(Target.NIC, n).post)
             for n in range(topology.nics)
         ]
-        self._blocks: dict[tuple[int, int], Dispatcher | Engine | Doorbell] = {
+        self._blocks: dict[tuple[int, int], Dispatcher | Engine | RingReader] = {
             (Target.DISPATCHER, 0): self._dispatcher,
             **{(Target.ENGINE, n): engine for n, engine in enumerate(self.engines)},
-            **{(Target.NIC, n): doorbell for n, doorbell in enumerate(self.doorbells)},
+            **{
+                (Target.NIC, n): RingReader(doorbell, ports(Target.NIC, n))
+                for n, doorbell in enumerate(self.doorbells)
+            },
         }
 
     @property
@@ -85,7 +94,7 @@ class Chip(ModelledDevice):
         found = self._blocks.get((block, unit))
         for register, count in _WRITABLE.get(block, {}).items():
             addresses = range(register.address(), register.address(count), REGISTER_BYTES)
-            if address in addresses and isinstance(found, Engine | Dispatcher):
+            if address in addresses and found:
                 fields = register.format.unpack(value)
                 found.write_register(register, addresses.index(address), fields)
                 return

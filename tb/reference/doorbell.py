@@ -73,6 +73,11 @@ class Doorbell:
             self._command_closed(number, fields["command"])
         self._hand_over_sends()
 
+    def refuse(self, request: int, status: Status) -> None:
+        """A request that was lost on its way through a ring."""
+        self.counters["requests"] += 1
+        self._complete(request, status)
+
     def _store(self, number: int, request: int) -> None:
         self.counters["requests"] += 1
         qp = self._open.get(number)

@@ -1,6 +1,7 @@
 """A message engine: its contexts and its router's table."""
 
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 
 from msgengine.hw.abi.posted import ADDRESS, COMPLETION, LAUNCH, Kind
@@ -8,6 +9,7 @@ from msgengine.hw.abi.registers import EngineRegisters, Register
 from msgengine.hw.abi.status import Status
 from msgengine.hw.config import FULL
 from msgengine.tb.reference.block import Ports
+from msgengine.tb.reference.ring import RingWriter
 from msgengine.tb.reference.subgraph import RunningSubgraph, Surroundings
 from msgengine.tb.reference.units import Fields
 
@@ -19,7 +21,8 @@ class Engine:
         self.running: dict[int, RunningSubgraph] = {}
         self.counters = Counter[str]()
         self._number = number
-        self._ports = ports
+        self._ring = RingWriter(ports)
+        self._ports = replace(ports, post=self._ring.post)
         self._routes: dict[int, Fields] = {}
         self._route_count = 0
 
@@ -41,6 +44,8 @@ class Engine:
             self._routes[index] = fields
         elif register is EngineRegisters.ROUTE_COUNT:
             self._route_count = fields["value"]
+        elif register is EngineRegisters.CLASSIC:
+            self._ring.base = fields["addr"] if fields["enable"] else None
 
     def _route(self, qp: int) -> Fields | None:
         row = self._routes.get(qp)

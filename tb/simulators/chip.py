@@ -50,7 +50,7 @@ class Chip(ModelledDevice):
         for (block, unit), instance in instances.items():
             self.registers[block, unit] = RegisterPort(instance, partial(self._listen, instance))
             self._listen(instance, "m_axis", partial(self._on_posted, instance))
-            self._serve_memory(instance)
+            self._serve_memory(instance, block)
             if block == Target.NIC:
                 self._listen(instance, "m_axis_link", partial(self._on_answer, unit))
 
@@ -111,14 +111,14 @@ class Chip(ModelledDevice):
         cycle = int(self._timeline.now)
         self._transport.answer(cycle, self.rank, nic, beat["user"], beat["data"])
 
-    def _serve_memory(self, instance: Instance) -> None:
+    def _serve_memory(self, instance: Instance, block: Target) -> None:
         channels = {channel.name: channel for channel in instance.pinout.channels}
         widths = {
             name[:-2]: channel.widths["data"] // 8
             for name, channel in channels.items()
             if name.startswith("m_axi_") and name.endswith(("_r", "_w"))
         }
-        latency = partial(latency_cycles, self._around.topology)
+        latency = partial(_latency, self._around.topology, block)
         for port, width in widths.items():
             name, respond = f"{instance.name} {port}", partial(_respond, instance, port)
             slave = AxiSlave(name, width, self._memory, self._timeline, latency, respond)
@@ -134,6 +134,13 @@ class Chip(ModelledDevice):
             take(beat)
 
         instance.listen(channel, take if channel == _POLLS else take_as_progress)
+
+
+def _latency(topology: Topology, block: Target, addr: int) -> int:
+    """A doorbell unit reads only ring entries, and from further away than the other blocks."""
+    if block == Target.NIC:
+        return topology.cycles(topology.ring_read_ns)
+    return latency_cycles(topology, addr)
 
 
 def _respond(instance: Instance, port: str, channel: str, beat: Beat) -> None:

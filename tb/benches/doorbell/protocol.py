@@ -7,7 +7,7 @@ from msgengine.hw.abi.posted import COMPLETION, Kind, Target
 from msgengine.hw.abi.registers import DoorbellRegisters as Registers
 from msgengine.hw.abi.status import Status
 from msgengine.hw.abi.wqe import Opcode
-from msgengine.hw.config import FULL, SMALL, Config
+from msgengine.hw.config import FULL, SMALL
 from msgengine.tb.benches.doorbell.rig import DOORBELL, SMALL_DOORBELL, Rig, address
 from msgengine.tb.benches.doorbell.scoreboard import answer, completion
 from msgengine.tb.testkit import Run, case
@@ -52,12 +52,10 @@ def _random_command(rig: Rig, qp: int) -> None:
     )
 
 
-async def _random_rounds(
-    run: Run, config: Config, numbers: Sequence[int], stall: float, rounds: int
-) -> None:
-    rig, rng = Rig(run, config, numbers, stall=stall), run.random
+async def random_rounds(rig: Rig, numbers: Sequence[int], rounds: int) -> None:
+    run, rng = rig.run, rig.run.random
     # QPs that do not exist, with the low bits of ones that do.
-    absent = [number + config.qps_per_nic for number in numbers] + [0x8000 + numbers[0]]
+    absent = [number + rig.config.qps_per_nic for number in numbers] + [0x8000 + numbers[0]]
     await rig.open(*numbers[1:])
     for _ in range(rounds):
         # Few QPs at a time, so that operations on one QP follow each other closely.
@@ -81,13 +79,17 @@ async def _random_rounds(
 @case(SMALL_DOORBELL, cycles=60_000, each={"smooth": 0.0, "stalled": 0.5})
 async def random_small(run: Run, stall: float) -> None:
     """Random writes and commands, sense and nonsense, in a store that is often full."""
-    await _random_rounds(run, SMALL, range(SMALL.qps_per_nic), stall, run.size(150, icarus=20))
+    numbers = range(SMALL.qps_per_nic)
+    await random_rounds(Rig(run, SMALL, numbers, stall=stall), numbers, run.size(150, icarus=20))
 
 
 @case(DOORBELL, cycles=60_000)
 async def random_full(run: Run) -> None:
     """The same at full size, where queues grow long."""
-    await _random_rounds(run, FULL, [0, 1, 512, 1023], 0.15, run.size(100, icarus=15))
+    numbers = [0, 1, 512, 1023]
+    rig = Rig(run, FULL, numbers, stall=0.15)
+    await random_rounds(rig, numbers, run.size(100, icarus=15))
+    assert await rig.registers.value(Registers.MEMORY_READS) == 0
 
 
 @case(SMALL_DOORBELL, cycles=500)

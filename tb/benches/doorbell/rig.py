@@ -39,6 +39,8 @@ def make_request(rng: random.Random, opcode: int, tag: int) -> int:
 class Rig:
     """Logs every transfer for the scoreboard, which follows the QPs in `numbers`."""
 
+    QUIET_CYCLES = 3
+
     def __init__(
         self, run: Run, config: Config, numbers: Sequence[int], *, stall: float = 0, start: int = 0
     ) -> None:
@@ -48,6 +50,7 @@ class Rig:
         self.commands: list[int] = []
         self.answers: list[Transfer] = []
         self.completions: list[Transfer] = []
+        self.written_tags: list[int] = []
         self.write_cycles: list[int] = []
         self.completion_cycles: list[int] = []
         self._checked = (0, 0, 0, 0)
@@ -66,8 +69,11 @@ class Rig:
     def request(self, qp: int, opcode: int, *, reserved: int = 0) -> int:
         request = make_request(self.run.random, opcode, len(self._requests))
         self._requests.append((qp, opcode))
-        self.posted.send(address(Kind.REQUEST, qp), request | reserved & REQUEST.reserved_mask)
+        self.ring_doorbell(qp, request | reserved & REQUEST.reserved_mask)
         return request
+
+    def ring_doorbell(self, qp: int, request: int) -> None:
+        self.posted.send(address(Kind.REQUEST, qp), request)
 
     def command(self, command: int, qp: int = 0, **fields: int) -> None:
         self.commands.append(COMMAND.pack(command=command, qp=qp, **fields))
@@ -78,14 +84,19 @@ class Rig:
             self.command(Command.OPEN, number)
         await self.settle()
 
+    def is_sending(self) -> bool:
+        refused = self.run.dut.s_axis_tvalid.value and not self.run.dut.s_axis_tready.value
+        return bool(self.link_in.queue or (self.posted.waiting and not refused))
+
+    def is_moving(self) -> bool:
+        return bool(self.run.dut.busy.value) or self.is_sending()
+
     async def settle(self) -> tuple[list[Transfer], list[Transfer]]:
         """Wait until nothing moves. Check and return the new answers and completions."""
-        dut, quiet = self.run.dut, 0
-        while quiet < 3:
+        quiet = 0
+        while quiet < self.QUIET_CYCLES:
             await self.run.cycles(1)
-            refused = dut.s_axis_tvalid.value and not dut.s_axis_tready.value
-            moving = dut.busy.value or self.link_in.queue or (self.posted.waiting and not refused)
-            quiet = 0 if moving else quiet + 1
+            quiet = 0 if self.is_moving() else quiet + 1
         logs = self.writes, self.commands, self.answers, self.completions
         writes, commands, answers, completions = self._checked
         self._checked = len(logs[0]), len(logs[1]), len(logs[2]), len(logs[3])
@@ -132,15 +143,17 @@ class Rig:
         rejected = {fields["tag"] for fields in ended if fields["status"] in _REJECTED}
         taken = self.answered(Answer.SEND, Answer.RECV)
         assert self._events == {
-            Lane.LAUNCH: [event(tag) for tag in range(len(self._requests)) if tag not in rejected],
+            Lane.LAUNCH: [event(tag) for tag in self.written_tags if tag not in rejected],
             Lane.ISSUE: [event(REQUEST["tag"].get(request)) for _, request in taken],
             Lane.COMPLETION: [event(fields["tag"], fields["status"]) for fields in ended],
             Lane.DONE: [EVENT.pack(valid=1, queue=qp) for qp, _ in self.answered(Answer.CLOSED)],
         }
 
-    def _on_write(self, address: int, message: int) -> None:
-        self.writes.append((address, message))
+    def _on_write(self, dest: int, message: int) -> None:
+        self.writes.append((dest, message))
         self.write_cycles.append(self.run.cycle)
+        if ADDRESS["kind"].get(dest) == Kind.REQUEST and ADDRESS["target"].get(dest) == Target.NIC:
+            self.written_tags.append(REQUEST["tag"].get(message))
 
     def _on_completion(self, address: int, message: int) -> None:
         self.completions.append((address, message))
