@@ -9,7 +9,10 @@ SHARD   ?= 1/1
 RESULTS ?= sim_build
 
 # Recipes read these from the environment, so that no value is taken for shell syntax.
-export SIM SEED SEEDS SHARD RESULTS TEST JOBS
+export SIM SEED SEEDS SHARD RESULTS TEST JOBS WAVES
+export MSGENGINE_WAVES_RANKS ?= $(value WAVES_RANKS)
+export MSGENGINE_WAVES_ENGINES ?= $(value WAVES_ENGINES)
+export MSGENGINE_WAVES_CYCLES ?= $(value WAVES_CYCLES)
 export MSGENGINE_BUILD_DIR ?= $(CURDIR)/sim_build/builds
 export MSGENGINE_OFFLINE := $(if $(filter-out 0 no false,$(OFFLINE) $(MSGENGINE_OFFLINE)),1)
 # Each case starts Python afresh, which is slow without cached bytecode.
@@ -17,22 +20,27 @@ unexport PYTHONDONTWRITEBYTECODE
 
 BIN     := $(VENV)/bin
 RUNNER  := $(BIN)/python -m msgengine.tb.runner
-BENCHES := $(RUNNER) run --test="$$TEST" --seed="$$SEED" --jobs="$$JOBS" --results="$$RESULTS"
+BENCHES := $(RUNNER) run --test="$$TEST" --seed="$$SEED" --jobs="$$JOBS" --results="$$RESULTS" --waves="$$WAVES"
+STORY   := system.all_reduce.float32
 PYTEST  := $(BIN)/pytest -q -n "$${JOBS:-auto}" --junitxml="$$RESULTS/pytest.xml"
 
-.PHONY: help setup sim test regress signoff bench synth list lint clean venv no-old-results
+.PHONY: help setup sim waves test regress signoff bench synth list lint clean venv no-old-results
 .NOTPARALLEL:
 
 help: ## This list
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' Makefile
 	@echo
 	@echo '  SIM=verilator|icarus  TEST=pattern  SEED=n|random  JOBS=n  RESULTS=dir  OFFLINE=1'
+	@echo '  WAVES=1  WAVES_RANKS=0,2-3  WAVES_ENGINES=0  WAVES_CYCLES=first:last'
 
 setup: venv ## Install the Python packages, both simulators and Yosys
 	@$(BIN)/msgengine tools --install
 
 sim: no-old-results venv ## Run the benches on the RTL and write results.xml
 	@$(BENCHES) --sim="$$SIM"
+
+waves: no-old-results venv ## Run one case with tracing, and open it in GTKWave
+	@$(BENCHES) --sim="$$SIM" --test="$${TEST:-$(STORY)}" --waves=show
 
 test: no-old-results setup lint ## Lint, types, pytest, and the benches under both simulators
 	@$(PYTEST)

@@ -1,10 +1,11 @@
 """What a simulation is asked to dump."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from msgengine.hw.abi.format import TIME_BITS
 from msgengine.hw.abi.posted import Target
@@ -16,6 +17,8 @@ LAST_CYCLE = (1 << TIME_BITS) - 1
 DEFAULT_RANKS = 4
 DEFAULT_ENGINES = 2
 WAVES_VARIABLE = "MSGENGINE_WAVES"
+_CHOICES = ("RANKS", "ENGINES", "CYCLES")
+_NUMBER = "[0-9]{1,15}"
 
 
 class Top(NamedTuple):
@@ -51,11 +54,21 @@ class Waves:
         first = whole_number("the first cycle of the waves", self.first_cycle, most=LAST_CYCLE)
         whole_number("the last cycle of the waves", self.last_cycle, first, LAST_CYCLE)
 
-    @staticmethod
-    def from_environment() -> "Waves | None":
+    @classmethod
+    def parse(cls, file: Path, ranks: str = "", engines: str = "", cycles: str = "") -> Self:
+        """From lists like "0,2-3" and a window like "100:500", "100:" or ":500"."""
+        window = re.fullmatch(f"({_NUMBER})?[:-]({_NUMBER})?", re.sub("[ ,_]", "", cycles) or ":")
+        if not window:
+            raise UsageError(f"the cycles to dump are FIRST:LAST, as in 100:500, not {cycles!r}")
+        first, last = int(window[1] or 0), int(window[2] or LAST_CYCLE)
+        return cls(file, _numbers("ranks", ranks), _numbers("engines", engines), first, last)
+
+    @classmethod
+    def from_environment(cls, file: Path | None = None) -> Self | None:
         """MSGENGINE_WAVES names a file, which gives waves to a script that asks for none."""
-        file = os.environ.get(WAVES_VARIABLE)
-        return Waves(Path(file)) if file else None
+        name = file or os.environ.get(WAVES_VARIABLE)
+        choices = (os.environ.get(f"{WAVES_VARIABLE}_{choice}", "") for choice in _CHOICES)
+        return cls.parse(Path(name), *choices) if name else None
 
     def tops(self, topology: Topology) -> list[Top]:
         """What to dump, rank by rank. Raises UsageError for a rank or engine that is not there."""
@@ -66,6 +79,16 @@ class Waves:
             Target.NIC: list(range(topology.nics)),
         }
         return [Top(rank, block, n) for rank in ranks for block in units for n in units[block]]
+
+
+def _numbers(noun: str, text: str) -> list[int] | None:
+    numbers: list[int] = []
+    for term in text.replace(",", " ").split():
+        span = re.fullmatch("([0-9]{1,4})(?:-([0-9]{1,4}))?", term)
+        if not span or int(span[1]) > int(span[2] or span[1]):
+            raise UsageError(f"the {noun} to dump are a list like 0,2-3, not {text!r}")
+        numbers += range(int(span[1]), int(span[2] or span[1]) + 1)
+    return numbers or None
 
 
 def _chosen(noun: str, numbers: Sequence[int] | None, count: int, default: int) -> list[int]:

@@ -16,13 +16,18 @@ from cocotb_tools import config
 from msgengine.sw.errors import ToolError, UsageError
 from msgengine.tb.build import cache, icarus, settings, tools, verilator
 from msgengine.tb.build.design import Design, ports
+from msgengine.tb.build.dump import Dump
 
 
 class _Backend(Protocol):
     FLAGS: list[str]  # all that changes a compiled model, other than its sources
     ENVIRONMENT: dict[str, str]
 
-    def compile_model(self, tool: tools.Tool, design: Design, folder: Path) -> None: ...
+    def dump_inputs(self, dump: Dump) -> object: ...
+
+    def compile_model(
+        self, tool: tools.Tool, design: Design, folder: Path, dump: Dump | None
+    ) -> None: ...
 
     def command(self, tool: tools.Tool, folder: Path) -> list[str | Path]: ...
 
@@ -43,23 +48,29 @@ class Build:
     top: str
     ports: dict[str, str]
     folder: Path
+    dump: Dump | None = None
 
 
-def build(design: Design, sim: str) -> Build:
-    """Compile `design` for `sim`, unless the cache has it. Installs `sim` if need be."""
+def build(design: Design, sim: str, dump: Dump | None = None) -> Build:
+    """Compile `design` for `sim`, unless the cache has it. Installs `sim` if need be.
+
+    With `dump` it is a traced build, cached apart, so that other runs pay nothing for tracing.
+    """
     if sim not in _BACKENDS:
         raise UsageError(f"no simulator is called {sim!r}; choose {' or '.join(SIMULATORS)}")
     backend, tool, files = _BACKENDS[sim], tools.require(sim), design.files()
 
     def make(folder: Path) -> None:
-        print(f"Building {design.top} for {sim}", file=sys.stderr)
+        print(f"Building {design.top} for {sim}{', traced' if dump else ''}", file=sys.stderr)
         cache.write_files(folder, files)
-        backend.compile_model(tool, replace(design, files=lambda: files), folder)
+        backend.compile_model(tool, replace(design, files=lambda: files), folder, dump)
 
     inputs = [files, tool.version, backend.FLAGS, metadata.version("cocotb")]
     inputs += [part.top for part in design.parts]
-    folder = cache.entry(settings.build_dir() / sim / design.top, inputs, make)
-    return Build(sim, tool, design.top, ports(files, design.top), folder)
+    inputs += [backend.dump_inputs(dump)] if dump else []
+    shelf = settings.build_dir() / (f"{sim}-traced" if dump else sim) / design.top
+    folder = cache.entry(shelf, inputs, make)
+    return Build(sim, tool, design.top, ports(files, design.top), folder, dump)
 
 
 def launch(
@@ -79,6 +90,7 @@ def launch(
     folder.mkdir(parents=True, exist_ok=True)
     (folder / Build.RESULTS).unlink(missing_ok=True)
     command = backend.command(built.tool, built.folder)
+    command += built.dump.arguments() if built.dump else []
     variables = {**_cocotb_environment(built, module), **backend.ENVIRONMENT, **(environment or {})}
     with (folder / Build.LOG).open("wb") as log:
         try:

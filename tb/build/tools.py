@@ -22,6 +22,7 @@ class _Recipe:
     version_flag: str
     oldest: str
     pinned: str
+    libraries: tuple[str, ...] = ()  # what it needs to write FST
 
     @property
     def prefix(self) -> Path:
@@ -34,7 +35,7 @@ class _Recipe:
 
 
 _RECIPES = {
-    "verilator": _Recipe("verilator", "--version", oldest="5.036", pinned="5.052"),
+    "verilator": _Recipe("verilator", "--version", "5.036", "5.052", libraries=("zlib", "lz4-c")),
     "icarus": _Recipe("iverilog", "-V", oldest="11.0", pinned="13_0"),
     "yosys": _Recipe("yosys", "-V", oldest="0.62", pinned="0.69"),
 }
@@ -116,7 +117,7 @@ def _install(recipe: _Recipe) -> None:
             return
         print(f"Installing {recipe.program} {recipe.pinned} in {recipe.prefix}", file=sys.stderr)
         shutil.rmtree(recipe.prefix, ignore_errors=True)
-        packages = [f"{recipe.program} =={recipe.pinned}"]
+        packages = [f"{recipe.program} =={recipe.pinned}", *recipe.libraries]
         with ThreadPoolExecutor(1) as thread:  # the caller may be running an event loop already
             thread.submit(conda.install, packages, recipe.prefix).result()
         recipe.stamp.touch()

@@ -13,9 +13,11 @@ from pathlib import Path
 
 from cocotb_tools import config
 
+from msgengine.sw.errors import ToolError
 from msgengine.tb.build import cache, settings
 from msgengine.tb.build.design import Design, ports
-from msgengine.tb.build.tools import Tool
+from msgengine.tb.build.dump import Dump, untraced_files
+from msgengine.tb.build.tools import Tool, ToolFailure
 
 _VERILATE = [
     *("--cc", "--timescale", "1ns/1ps", "--no-timing"),
@@ -40,6 +42,11 @@ _UNIT_BYTES = 300_000  # less C++ than this is not worth a compiler of its own
 _LOADER = Path(__file__).with_name("load_cocotb.cpp")
 _MODEL = "model"
 _WRAPPER = "wrapper.sv"
+
+TRACE = ["--trace-fst", "--no-trace-params", "--trace-max-width", "4096", "trace.vlt"]
+"""For a folder that has the file from `trace_rules`. The link then needs `fst_writer`."""
+_UNNAMED = ["*.$*", "*.port$*"]
+_DUMPER = Path(__file__).with_name("dump_fst.cpp")
 
 FLAGS = [
     *_VERILATE,
@@ -76,12 +83,44 @@ class _Compiler:
             list(pool.map(lambda job: self.tool.run([*common, *job], folder), jobs))
 
 
-def compile_model(tool: Tool, design: Design, folder: Path) -> None:
+def dump_inputs(dump: Dump) -> object:
+    """All that a dump changes in a compiled model. Scopes and cycles are chosen as it runs."""
+    return [TRACE, _UNNAMED, _DUMPER.read_text()]
+
+
+def trace_rules(folder: Path, without: list[str]) -> None:
+    """Write the file that leaves out temporaries, and the modules in the files `without`."""
+    rules = [f'tracing_off -scope "{pattern}"\n' for pattern in _UNNAMED]
+    rules += [f'tracing_off -file "{name}"\n' for name in without]
+    cache.write_files(folder, {"trace.vlt": "".join(["`verilator_config\n", *rules])})
+
+
+def fst_writer(tool: Tool, scratch: Path, flags: tuple[str, ...] = ()) -> list[str | Path]:
+    """What to link for FST output: Verilator's writer, compiled with `flags`, and its libraries."""
+    compiler, prefix = _Compiler.of(tool, scratch), tool.path.parent.parent
+    source = compiler.include / "verilated_fst_c.cpp"
+
+    def make(folder: Path) -> None:
+        try:
+            compiler.run([["-O1", *flags, f"-I{prefix}/include", "-c", source]], folder)
+        except ToolFailure as error:
+            raise ToolError(
+                f"{error}\nTo write FST, Verilator needs the headers of zlib and LZ4 "
+                "(zlib1g-dev and liblz4-dev on Debian)."
+            ) from error
+
+    inputs = [tool.version, str(source), compiler.command, _COMPILE, flags]
+    folder = cache.entry(settings.cache_dir() / "verilator-fst", inputs, make)
+    libraries = [f"-L{prefix}/lib", "-lz", *["-llz4"] * (source.parent / "fstcpp").exists()]
+    return [*folder.glob("*.o"), *libraries]
+
+
+def compile_model(tool: Tool, design: Design, folder: Path, dump: Dump | None) -> None:
     """Compile the design's files, which are in `folder`, into a model there."""
     top, files = design.top, design.files()
     compiler = _Compiler.of(tool, folder)
     runtime = _runtime(compiler, folder)
-    libraries = [_library(compiler, runtime, part) for part in design.parts]
+    libraries = [_library(compiler, runtime, part, dump) for part in design.parts]
     in_parts = {name for part in design.parts for name in part.files()}
     sources = sorted(files.keys() - in_parts) + [str(each / _WRAPPER) for each in libraries]
 
@@ -91,13 +130,18 @@ def compile_model(tool: Tool, design: Design, folder: Path) -> None:
     cpp = folder / "cpp"
     options = [*_VERILATE, "--vpi", "--prefix", "Vtop", "--top-module", top, "-Mdir", cpp.name]
     options += _AROUND_PARTS if libraries else []
+    if dump:
+        trace_rules(folder, [])
+        options += TRACE
     tool.run([tool.path, *options, "ports.vlt", *sources], folder)
     shutil.copy(config.share_dir / "lib/verilator/verilator.cpp", cpp / "main.cpp")
     shutil.copy(_LOADER, cpp / "loader.cpp")
+    shutil.copy(_DUMPER, cpp / "dumper.cpp")
 
-    _compile(compiler, runtime, cpp, {"SLOW": ["main", "loader"]})
+    _compile(compiler, runtime, cpp, {"SLOW": ["main", "dumper" if dump else "loader"]})
     objects = [path for each in (cpp, *libraries, runtime) for path in sorted(each.glob("*.o"))]
-    compiler.run([[*objects, *_LINK, "-o", folder / _MODEL]], cpp)
+    tracing = fst_writer(tool, folder) if dump else []
+    compiler.run([[*objects, *tracing, *_LINK, "-o", folder / _MODEL]], cpp)
     shutil.rmtree(cpp)
 
 
@@ -106,7 +150,7 @@ def command(tool: Tool, folder: Path) -> list[str | Path]:
     return [folder / _MODEL]
 
 
-def _library(compiler: _Compiler, runtime: Path, part: Design) -> Path:
+def _library(compiler: _Compiler, runtime: Path, part: Design, dump: Dump | None) -> Path:
     """The folder with a part's objects, and the module that stands in for it and calls them."""
     top, files, tool = part.top, part.files(), compiler.tool
 
@@ -115,6 +159,9 @@ def _library(compiler: _Compiler, runtime: Path, part: Design) -> Path:
         cpp.mkdir()
         cache.write_files(cpp, files)
         options = [*_VERILATE, "--lib-create", top, "--prefix", f"V{top}", "--top-module", top]
+        if dump:
+            trace_rules(cpp, untraced_files(part))
+            options += TRACE
         tool.run([tool.path, *options, "-Mdir", ".", *sorted(files)], cpp)
         _compile(compiler, runtime, cpp, {"FAST": [top]})
         (cpp / f"{top}.sv").rename(folder / _WRAPPER)
@@ -122,8 +169,9 @@ def _library(compiler: _Compiler, runtime: Path, part: Design) -> Path:
             path.rename(folder / path.name)
         shutil.rmtree(cpp)
 
-    shelf = settings.build_dir() / "verilator-parts" / top
-    return cache.entry(shelf, [files, tool.version, FLAGS], make)
+    shelf = settings.build_dir() / ("verilator-traced-parts" if dump else "verilator-parts") / top
+    tracing = [TRACE, _UNNAMED] if dump else []
+    return cache.entry(shelf, [files, tool.version, FLAGS, *tracing], make)
 
 
 def _compile(compiler: _Compiler, runtime: Path, cpp: Path, extra: dict[str, list[str]]) -> None:
@@ -156,8 +204,11 @@ def _runtime(compiler: _Compiler, scratch: Path) -> Path:
 def _units(cpp: Path, speed: str, extra: list[str]) -> list[str]:
     """Write translation units of about equal size that together hold the files of one speed."""
     listing = next(cpp.glob("*_classes.mk")).read_text().replace("\\\n", " ")
-    lists = re.findall(rf"^VM_(?:CLASSES|SUPPORT)_{speed} \+=(.*)", listing, re.M)
-    names = " ".join(lists).split() + extra
+    lists = re.findall(r"^VM_(?:CLASSES|SUPPORT)_(FAST|SLOW) \+=(.*)", listing, re.M)
+    speeds = {name: listed for listed, names in lists for name in names.split()}
+    # Optimising the code that traces would take far longer than most dumps do.
+    speeds |= {name: "SLOW" for name in speeds if "__Trace" in name}
+    names = [name for name in speeds if speeds[name] == speed] + extra
     sizes = {name: (cpp / f"{name}.cpp").stat().st_size for name in names}
     count = min(settings.cores(), 1 + sum(sizes.values()) // _UNIT_BYTES)
     groups: list[list[str]] = [[] for _ in range(count)]

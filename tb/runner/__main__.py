@@ -1,10 +1,11 @@
-"""The program behind `make sim`, `make regress` and `make list`."""
+"""The program behind `make sim`, `make regress`, `make waves` and `make list`."""
 
 import re
 import secrets
 import signal
 import time
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
@@ -15,6 +16,15 @@ from msgengine.tb.cli.program import run_program
 from msgengine.tb.runner import discovery, junit, summary
 from msgengine.tb.runner.result import Result, Verdict
 from msgengine.tb.runner.session import Job, run_jobs
+from msgengine.tb.runner.tracing import Tracing
+
+_DUMPING = {
+    "failures": ("",),
+    "all": ("1", "yes", "true", "on"),
+    "none": ("0", "no", "false", "off"),
+    "show": ("show",),
+}
+_MOST_RERUNS = 8
 
 app = typer.Typer(add_completion=False)
 
@@ -46,6 +56,9 @@ def run(
     jobs: Annotated[str, typer.Option(help="Cases at a time; one a core by default.")] = "",
     shard: Annotated[str, typer.Option(help="i/k runs part i of k, counted from 1.")] = "1/1",
     long: Annotated[bool, typer.Option(help="Include the long cases.")] = False,
+    waves: Annotated[
+        str, typer.Option(help="1 dumps every case, 0 none, and 'show' opens one.")
+    ] = "",
     results: Annotated[Path, typer.Option(help="Where results.xml and logs go.")] = Path(
         "sim_build"
     ),
@@ -59,10 +72,13 @@ def run(
         seed_range = range(first_seed, first_seed + _number("SEEDS", seeds, 1))
         workers = _number("JOBS", jobs, 1) if jobs else settings.cores()
         sims, part = _simulators(sim), _shard(shard)
+        dumping, tracing = _dumping(waves), Tracing.into(results.absolute() / "waves")
         selection = discovery.select(test, long=long)
         if selection.unmatched:
             raise _no_match(selection.unmatched)
         work = [Job(case, s, n) for n in seed_range for s in sims for case in selection.cases]
+        if dumping == "show":
+            work = _first(work)
         width = max((len(job.case.name) for job in work), default=0)
 
         def record(result: Result) -> None:
@@ -72,7 +88,10 @@ def run(
         for bench, trace in selection.broken.items():
             message = f"the bench does not load: {trace.splitlines()[-1]}"
             record(Result(bench, sims[0], first_seed, Verdict.ERROR, message, trace))
-        run_jobs(work[part], workers, results.absolute() / "logs", record)
+        logs = results.absolute() / "logs"
+        run_jobs(work[part], workers, logs, record, tracing if dumping in ("all", "show") else None)
+        if dumping == "failures":
+            _trace_failures(work, entries, workers, tracing)
     except BaseException as error:
         message = "interrupted" if isinstance(error, KeyboardInterrupt) else str(error)
         entries.append(Result(test or "*", sim, first_seed, Verdict.ERROR, message))
@@ -80,7 +99,49 @@ def run(
     finally:
         junit.write(entries, report)
     summary.print_summary(entries, seed_range, time.monotonic() - started, report)
+    _point_to_waves(dumping, entries, tracing)
     raise typer.Exit(int(any(result.bad for result in entries)))
+
+
+def _dumping(text: str) -> str:
+    for choice, words in _DUMPING.items():
+        if text.strip().lower() in words:
+            return choice
+    raise UsageError(f"WAVES={text} is neither 1, for every case, nor 0, for not even failures")
+
+
+def _first(work: list[Job]) -> list[Job]:
+    runnable = [job for job in work if not job.skip_reason] or work
+    if runnable[1:]:
+        print(f"Showing the first of {len(runnable)} cases; `make list` names the others")
+    return runnable[:1]
+
+
+def _trace_failures(work: list[Job], entries: list[Result], workers: int, tracing: Tracing) -> None:
+    """Run the first failures again for their waves. The verdicts stay those of the first run."""
+    failed = {(e.name, e.sim, e.seed): e for e in entries if e.verdict is Verdict.FAIL}
+    jobs = [job for job in work if (job.case.name, job.sim, job.seed) in failed][:_MOST_RERUNS]
+    if not jobs:
+        return
+    print(f"Running {len(jobs)} of {len(failed)} failed cases again, with waves", flush=True)
+
+    def attach(again: Result) -> None:
+        failed[again.name, again.sim, again.seed].waves = again.waves
+        if again.waves is None:
+            print(f"No waves of {again.name}: {again.headline}")
+
+    with TemporaryDirectory(prefix="msgengine-") as logs:
+        run_jobs(jobs, workers, Path(logs), attach, tracing)
+
+
+def _point_to_waves(dumping: str, entries: list[Result], tracing: Tracing) -> None:
+    save_files = [result.waves for result in entries if result.waves]
+    if dumping == "show" and save_files:
+        from msgengine.tb.waves.delivery import show
+
+        show(save_files[0])
+    elif dumping in ("all", "show"):
+        print(f"{len(save_files)} dumps, each with a .gtkw for GTKWave, are in {tracing.folder}")
 
 
 def _fresh_report(folder: Path) -> Path:

@@ -15,6 +15,7 @@ from pathlib import Path
 from threading import Event
 from xml.etree import ElementTree
 
+from msgengine.sw.waves import WAVES_VARIABLE
 from msgengine.tb.build import Build, launch
 from msgengine.tb.runner.discovery import Case
 from msgengine.tb.runner.order import Notes, Order
@@ -25,16 +26,22 @@ _POLL_S = 0.2
 
 
 def execute(
-    case: Case, sim: str, seed: int, built: Build | None, folder: Path, interrupted: Event
+    case: Case,
+    sim: str,
+    seed: int,
+    built: Build | None,
+    folder: Path,
+    interrupted: Event,
+    waves: Path | None,
 ) -> Result:
-    """Run `case` in `folder`, on `built` unless it is a host case."""
+    """Run `case` in `folder`, on `built` unless it is a host case, which dumps to `waves`."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     ports = built.ports if built else {}
     order = Order(case.name, case.module, case.attribute, case.variant, sim, seed, ports)
     result = Result(case.name, sim, seed, Verdict.ERROR, log=folder / Build.LOG)
     started = time.monotonic()
-    process = _start(order, built, folder)
+    process = _start(order, built, folder, waves)
     try:
         status = _wait(process, started + case.definition.timeout_s, interrupted)
     finally:
@@ -52,7 +59,9 @@ def execute(
     return result
 
 
-def _start(order: Order, built: Build | None, folder: Path) -> subprocess.Popen[bytes]:
+def _start(
+    order: Order, built: Build | None, folder: Path, waves: Path | None
+) -> subprocess.Popen[bytes]:
     if built:
         # pytest's rewriting shows the values in a failed assert, but slows the import of a file.
         rewrite = {"COCOTB_REWRITE_ASSERTION_FILES": "*/tb/benches/*.py"}
@@ -62,7 +71,7 @@ def _start(order: Order, built: Build | None, folder: Path) -> subprocess.Popen[
         return subprocess.Popen(
             [sys.executable, "-u", "-m", f"{__package__}.host_worker"],
             cwd=folder,
-            env=os.environ | order.environment(),
+            env=os.environ | order.environment() | {WAVES_VARIABLE: str(waves or "")},
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=subprocess.STDOUT,

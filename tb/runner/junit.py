@@ -49,6 +49,7 @@ def _entry(result: Result) -> Element:
         "cycle": result.cycle,
         "shrunk": "true" if result.shrunk else None,
         "repeat": result.repeat,
+        "waves": result.waves,
         **{f"figure.{name}": value for name, value in result.figures.items()},
     }
     properties = SubElement(entry, "properties")

@@ -30,6 +30,7 @@ class Result:
     figures: dict[str, float] = field(default_factory=dict)
     shrunk: bool = False
     log: Path | None = None
+    waves: Path | None = None  # the save file
 
     @property
     def bad(self) -> bool:

@@ -12,6 +12,7 @@ from msgengine.tb.build import Build, Design, build, tools
 from msgengine.tb.runner.discovery import Case
 from msgengine.tb.runner.execute import execute
 from msgengine.tb.runner.result import Result, Verdict
+from msgengine.tb.runner.tracing import Tracing, collect
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,13 @@ class Job:
         return Result(self.case.name, self.sim, self.seed, verdict, message, details)
 
 
-def run_jobs(jobs: list[Job], workers: int, logs: Path, record: Callable[[Result], None]) -> None:
+def run_jobs(
+    jobs: list[Job],
+    workers: int,
+    logs: Path,
+    record: Callable[[Result], None],
+    tracing: Tracing | None = None,
+) -> None:
     """Run every job, going on past failures, and `record` each result as it comes."""
     for sim in dict.fromkeys(job.sim for job in jobs):
         tools.require(sim)
@@ -48,14 +55,18 @@ def run_jobs(jobs: list[Job], workers: int, logs: Path, record: Callable[[Result
         except Exception as error:
             return job.result(Verdict.ERROR, *_build_error(error))
         folder = logs / job.sim / f"{job.case.name}-{job.seed}"
-        return execute(job.case, job.sim, job.seed, built, folder, interrupted)
+        file = tracing and tracing.fresh_file(job.sim, folder.name)
+        result = execute(job.case, job.sim, job.seed, built, folder, interrupted, file)
+        result.waves = file and collect(file, folder, built, result)
+        return result
 
     pool = ThreadPoolExecutor(workers)
     try:
         for job in jobs:
             design = job.case.definition.design
             if design and not job.skip_reason and (design, job.sim) not in builds:
-                builds[design, job.sim] = pool.submit(build, design, job.sim)
+                dump = tracing and tracing.dump(design)
+                builds[design, job.sim] = pool.submit(build, design, job.sim, dump)
         for future in as_completed([pool.submit(run, job) for job in jobs]):
             record(future.result())
     finally:

@@ -1,5 +1,6 @@
 """What the runner prints."""
 
+import shlex
 import textwrap
 from collections import Counter
 from pathlib import Path
@@ -40,6 +41,8 @@ def print_summary(results: list[Result], seeds: range, wall_s: float, junit: Pat
             _console.print(textwrap.indent(textwrap.dedent(tail), "  | "))
         if result.log:
             _console.print(f"  log:    {_short(result.log)}")
+        if result.waves:
+            _console.print(f"  waves:  gtkwave {shlex.quote(str(_short(result.waves)))}")
         _console.print(f"  repeat: {result.repeat}")
 
     count = Counter(result.verdict for result in results)

@@ -9,13 +9,14 @@ from contextlib import suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from msgengine.sw.device import Event
 from msgengine.sw.errors import Error, RunError, ToolError, UsageError
 from msgengine.sw.topology import Topology
-from msgengine.tb.build import Build, build, launch
-from msgengine.tb.simulators.harness import make_harness
+from msgengine.sw.waves import Waves
+from msgengine.tb.build import Build, Dump, build, launch
+from msgengine.tb.simulators.harness import locate, make_harness
 from msgengine.tb.simulators.messages import SOCKET_VARIABLE, Failure, Options, Start
 from msgengine.tb.simulators.remote import Call, RemoteSimulation, Reply
 
@@ -35,10 +36,13 @@ class CocotbSimulation(RemoteSimulation):
     """The harness holds a multiple of this many of each top, so that topologies share builds."""
     _MOST_JOB_BYTES: ClassVar[int]
 
-    def __init__(self, topology: Topology, seed: int = 0) -> None:
+    def __init__(self, topology: Topology, seed: int = 0, waves: Waves | None = None) -> None:
         topology = replace(topology, bandwidth_limits=False)
         harness = make_harness(self._pool(topology))
-        built = build(harness.design, self.name)
+        places = {top: locate(top, topology) for top in (waves.tops(topology) if waves else ())}
+        dump = waves and Dump(dict(places.values()), waves.first_cycle, waves.last_cycle)
+        built = build(harness.design, self.name, dump)
+        self._waves, self._scopes = waves, {top: path for top, (path, _) in places.items()}
         super().__init__(topology, seed)
         self._folder = Path(tempfile.mkdtemp(prefix=f"msgengine-{self.name}-"))
         ours, theirs = socket.socketpair()
@@ -57,6 +61,10 @@ class CocotbSimulation(RemoteSimulation):
         with suppress(ConnectionError):  # the call below reports a simulator that did not start
             self._connection.send(Start(topology, seed, harness.pinouts))
         self.settle()
+
+    @classmethod
+    def with_waves(cls, topology: Topology, seed: int, waves: Waves) -> Self:
+        return cls(topology, seed, waves)
 
     @classmethod
     def default_topology(cls, ranks: int) -> Topology:
@@ -107,8 +115,17 @@ class CocotbSimulation(RemoteSimulation):
         if self._release.alive:
             with suppress(OSError, subprocess.TimeoutExpired):
                 self._connection.send(Call("close"))
-                self._process.wait(_EXIT_S)
-            self._release()
+                self._process.wait(None if self._waves else _EXIT_S)
+            try:
+                self._deliver_waves()
+            finally:
+                self._release()
+
+    def _deliver_waves(self) -> None:
+        if self._waves:
+            from msgengine.tb.waves.delivery import deliver  # slow, as it loads Amaranth
+
+            deliver(self._folder, self._waves, self._scopes, self._process.returncode)
 
     def _exchange(self, call: Call) -> Reply:
         if not self._release.alive:
@@ -131,6 +148,7 @@ class CocotbSimulation(RemoteSimulation):
             self._process.wait(_EXIT_S)
         self._release.detach()
         _release(self._process, self._connection, None)
+        self._deliver_waves()
         log = f"Its log is {self._folder / Build.LOG}"
         if failure is None:
             status = self._process.returncode

@@ -8,6 +8,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from msgengine.hw.abi.format import TIME_BITS
+from msgengine.hw.abi.posted import Target
+from msgengine.sw.topology import Topology
+from msgengine.sw.waves import Top
 from msgengine.tb.build import Design
 from msgengine.tb.designs import DESIGNS
 from msgengine.tb.simulators.pinout import BUSY_BIT, ENABLE_BIT, RESET_BIT, Pinout, read_pinout
@@ -34,6 +37,16 @@ def make_harness(pool: Mapping[str, int]) -> Harness:
     }
     files[f"{TOP}.v"] = _top(instances)
     return Harness(Design(TOP, lambda: files, tuple(DESIGNS[kind] for kind in pool)), pinouts)
+
+
+def locate(top: Top, topology: Topology) -> tuple[str, Design]:
+    """The path of the module that plays `top`, and its design."""
+    kind, units = {
+        Target.DISPATCHER: ("dispatcher", 1),
+        Target.ENGINE: ("engine", topology.engines),
+        Target.NIC: ("doorbell", topology.nics),
+    }[top.block]
+    return f"{TOP}.{kind}{top.rank * units + top.unit}.{kind}", DESIGNS[kind]
 
 
 def _socket_inputs(pinout: Pinout) -> dict[str, int]:
