@@ -63,11 +63,12 @@ synth: venv ## Area and logic depth of each block, or of those in TEST
 list: venv ## Every case of every bench
 	@$(RUNNER) list --test="$$TEST"
 
-lint: venv ## Style, types and the import rule
+lint: venv ## Style, types, the import rule, and formats against docs/layout.json
 	@$(BIN)/ruff check
 	@$(BIN)/ruff format --check
 	@$(BIN)/mypy
 	@$(BIN)/lint-imports --cache-dir sim_build/cache/imports
+	@$(BIN)/msgengine wqe diff docs/layout.json
 
 clean: ## Delete builds and results; keep .venv and the tools
 	find sim_build -mindepth 1 -maxdepth 1 ! -name README.md -exec rm -rf {} +
