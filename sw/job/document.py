@@ -127,7 +127,8 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _parse_number(text: str) -> int | None:
-    if len(text) <= 64:
+    """A leading zero may be meant as hexadecimal, octal or decimal, so it is none of them."""
+    if len(text) <= 64 and not re.match(r"\s*0\d", text):
         with suppress(ValueError):
             return int(text, 0)
         with suppress(UsageError):
