@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from msgengine.sw.driver import DeviceError
     from msgengine.sw.job.execute import exec_job
     from msgengine.sw.job.result import JobResult
+    from msgengine.sw.verify import Verdict, verify
     from msgengine.sw.wqe import Subgraph
 
 __version__ = "0.1.0"
@@ -25,7 +26,9 @@ __all__ = [
     "Subgraph",
     "ToolError",
     "UsageError",
+    "Verdict",
     "exec_job",
+    "verify",
 ]
 
 # Loaded on first use, so that importing any part of the package does not pay for numpy.
@@ -34,6 +37,8 @@ _HOMES = {
     "DeviceError": "msgengine.sw.driver",
     "JobResult": "msgengine.sw.job.result",
     "exec_job": "msgengine.sw.job.execute",
+    "Verdict": "msgengine.sw.verify",
+    "verify": "msgengine.sw.verify",
     "Result": "msgengine.sw.cluster",
     "Status": "msgengine.hw.abi.status",
     "Subgraph": "msgengine.sw.wqe",

@@ -8,6 +8,7 @@ import msgengine
 from msgengine.tb.cli import rtl, run, study, tools, wqe
 from msgengine.tb.cli.exec import exec_
 from msgengine.tb.cli.program import run_program
+from msgengine.tb.cli.verify import verify
 
 app = typer.Typer(
     add_completion=False,
@@ -16,6 +17,7 @@ app = typer.Typer(
 )
 app.command(cls=run.Command)(run.run)
 app.command("exec")(exec_)
+app.command()(verify)
 app.add_typer(wqe.app, name="wqe")
 app.command()(study.study)
 app.command()(rtl.rtl)
