@@ -71,10 +71,8 @@ def vectors() -> tuple[list[Vector], list[Vector]]:
     made += [*_headers(), *_reductions(), *_many_sources()]
     legal = [vector for vector in made if vector.status is _OK]
     illegal = [vector for vector in made if vector.status is not _OK]
-    legal.append(_make(_OK, Opcode.NOP, wqe_sync=1))
     legal.append(_make(_OK, Opcode.NOP, wqe_sync=len(legal), fence=1, rx_sync=1, sync=1))
     illegal.append(_make(Status.BAD_WQE_SYNC, Opcode.NOP, wqe_sync=len(illegal) + 1))
-    illegal.append(_make(Status.BAD_WQE_SYNC, Opcode.NOP, wqe_sync=HEADER["wqe_sync"].max))
     return legal, illegal
 
 
@@ -135,6 +133,8 @@ def _of_opcode(opcode: Opcode) -> Iterator[Vector]:
     layout = WQES[opcode]
     typical = _make(_OK, opcode)
     yield typical
+    yield _make(_OK, opcode, wqe_sync=1)
+    yield _make(Status.BAD_WQE_SYNC, opcode, wqe_sync=layout["wqe_sync"].max)
     for field in layout.fields:
         if field.width == 1:
             yield _make(_OK, opcode, **{field.name: 1})

@@ -12,6 +12,7 @@ import cocotb
 from cocotb.clock import Clock
 from cocotb.triggers import ClockCycles
 
+from msgengine.hw.abi.format import Format
 from msgengine.hw.abi.wqe import HEADER, WQES
 from msgengine.tb.decoding import ANSWERS, QUESTIONS
 
@@ -19,14 +20,16 @@ _RESET_CYCLES = 4
 _MOST_LATENCY = 1000
 
 
+def _ports(dut: Any, layout: Format) -> list[tuple[str, Any]]:
+    return [(field.name, dut[f"o_{field.name}"]) for field in layout.fields]
+
+
 @cocotb.test()
 async def decode(dut: Any) -> None:
     """Answer each `[word, index]` with `[status, fields]`."""
     questions = json.loads(Path(QUESTIONS).read_text())
-    ports = {
-        opcode: [(field.name, dut[f"o_{field.name}"]) for field in layout.fields]
-        for opcode, layout in {None: HEADER, **WQES}.items()
-    }
+    header = _ports(dut, HEADER)
+    ports = {int(opcode): _ports(dut, layout) for opcode, layout in WQES.items()}
     dut.rst.value, dut.i_valid.value, dut.i_wqe.value, dut.i_index.value = 1, 0, 0, 0
     Clock(dut.clk, 1, "ns", impl="gpi").start(start_high=False)
     await ClockCycles(dut.clk, _RESET_CYCLES)
@@ -40,7 +43,7 @@ async def decode(dut: Any) -> None:
             dut.i_valid.value = 0
         await dut.clk.rising_edge
         if dut.o_valid.value:
-            shown = ports.get(dut.o_opcode.value.to_unsigned(), ports[None])
+            shown = ports.get(dut.o_opcode.value.to_unsigned(), header)
             fields = {name: int(port.value) for name, port in shown}
             answers.append((int(dut.o_status.value), fields))
         if len(answers) == len(questions):

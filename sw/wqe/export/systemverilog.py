@@ -22,7 +22,13 @@ _PREAMBLE = """\
 // can hold illegal values too. A name that is a keyword ends in an underscore.
 
 /* verilator lint_off UNUSEDPARAM */
+/* verilator lint_off SYMRSVDWORD */
 package msgengine_pkg;
+"""
+_END = """\
+endpackage
+/* verilator lint_on SYMRSVDWORD */
+/* verilator lint_on UNUSEDPARAM */
 """
 _KEYWORDS = ("context", "sequence")
 
@@ -34,7 +40,7 @@ def systemverilog_package() -> str:
     parts += [_struct(name, each) for name, each in STRUCTURES.items()]
     parts += _registers()
     body = "\n".join(f"  {line}".rstrip() for line in "\n\n".join(parts).splitlines())
-    return f"{_PREAMBLE}\n{body}\n\nendpackage\n/* verilator lint_on UNUSEDPARAM */\n"
+    return f"{_PREAMBLE}\n{body}\n\n{_END}"
 
 
 def _parameter(name: str, width: int, value: int) -> str:

@@ -10,9 +10,13 @@ from msgengine.sw.wqe.files.text import MOST_BYTES, TOO_MANY, LineError, line_at
 
 _START = re.compile(r"=\s*+(?:&|vec!|bytes\(|bytearray\()?\s*+(?=[\[{])|\A\s*+(?=[\[{0-9])")
 _TOKEN = re.compile(r"[\[\]{},]|[^\s\[\]{},]+")
-_NUMBER = re.compile(r"(0x[0-9a-f_]{1,40}?|0b[01_]{1,80}?|0|[1-9][0-9]{0,20})_?(?:u\d+|u?l*)", re.I)
+_NUMBER = re.compile(
+    r"(0x[0-9a-f_]{1,40}?|0b[01_]{1,80}?|0|[1-9][0-9]{0,20})_?(?:u(\d+)|u?l*)", re.I
+)
 _WORD_TYPE = re.compile(r"\b(?:uint|_*u)(8|16|32|64)(?:_t)?\b", re.IGNORECASE)
-_BYTE_TYPE = re.compile(r"\b(?:char|byte|int8_t)\b|\A\s*\w*\s*\Z", re.IGNORECASE)
+_BYTE_TYPE = re.compile(
+    r"\b(?:char|byte|int8_t)\b|\A\s*+(?:let\s++(?:mut\s++)?)?\w*+\s*+\Z", re.IGNORECASE
+)
 _CONDITIONAL = re.compile(r"^[ \t]*#(?:if|elif|else)", re.MULTILINE)
 _MOST_DEPTH = 2
 
@@ -100,11 +104,11 @@ def _check_row(opened: list[int], size: int) -> None:
 def _element(token: str, size: int) -> bytes:
     number = _NUMBER.fullmatch(token)
     digits = number[1].replace("_", "") if number else ""
-    if digits.lower() in ("", "0x", "0b"):
+    if not number or digits.lower() in ("0x", "0b"):
         raise UsageError(f"{quoted(token)} is not a number such as 0x1f or 31 (no leading zero)")
     value = int(digits, 0)
-    if value >> 8 * size:
-        raise UsageError(f"{token} does not fit an element of {8 * size} bits")
+    if value >> 8 * size or number[2] not in (None, str(8 * size)):
+        raise UsageError(f"{token[:40]} does not fit an element of {8 * size} bits")
     return value.to_bytes(size, "little")
 
 

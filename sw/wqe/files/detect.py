@@ -15,7 +15,7 @@ Reader = Callable[[str], bytes]
 _MEMH_SUFFIXES = (".mem", ".memh", ".vmem", ".vmh")
 _VERBS = "|".join([*Opcode.__members__, "RAW", "version"])
 _LISTING = re.compile(rf"(?:[0-9]+\s*:\s*)?(?:(?:{_VERBS})\b(?!\s*[=\[])|\w+\s+\w+=\w)", re.I)
-_JSON = re.compile(r'\s*+(?:\[\s*+)*+(?:\{\s*+(?:["}]|\Z)|["\]]|\Z)|\s*+\[[\s0-9,.\[\]-]*+\Z')
+_JSON = re.compile(r'\s*+(?:\{\s*+(?:["}]|\Z)|\[[\s0-9,.\[\]-]*+(?:[{"]|\Z))')
 _ARRAY = re.compile(r"\A\s*+(?:[\[{]|\w++\s*+,)|=\s*+[\w!&(]*+\s*+[\[{]")
 _WORD_DUMP = re.compile(r"[0-9a-f]{7}(?: [0-9a-f]{4}){2,}|[0-7]{7}(?: [0-7]{6}){2,}", re.I)
 _BARE_HEX = re.compile(r"[@0-9a-fxz_\s]+", re.IGNORECASE)
