@@ -44,6 +44,7 @@ class ClassicRig(Rig):
         self.share = share
         self.unwritten = False
         self.indexes = 0
+        self.met_full_store = False
         self.index_cycles: list[int] = []
         self._memory = Memory()
         self._unread: deque[Transfer] = deque()
@@ -78,6 +79,7 @@ class ClassicRig(Rig):
         offers = dut.m_axis_tvalid, dut.m_axis_link_tvalid, dut.m_axi_ring_arvalid
         under_way = len(self.index_cycles) > self.indexes - len(self._unread)
         reading = under_way and (has_room or not dut.m_axi_ring_rvalid.value)
+        self.met_full_store |= under_way and not reading
         return bool(any(offer.value for offer in offers) or reading or self.is_sending())
 
     def _on_write(self, dest: int, message: int) -> None:
@@ -97,6 +99,7 @@ async def classic_random(run: Run, stall: float) -> None:
     rig = ClassicRig(run, SMALL, numbers, stall=stall, latency=9, share=0.7)
     await random_rounds(rig, numbers, run.size(100, icarus=10))
     assert await rig.registers.value(Registers.MEMORY_READS) == rig.indexes > 0
+    assert rig.met_full_store or run.shrunk
 
 
 @case(DOORBELL, cycles=1_000, each={"near": 1, "far": 100})
