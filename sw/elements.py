@@ -1,5 +1,6 @@
 """Element types and operators, as numpy and users name them."""
 
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import ml_dtypes
@@ -32,12 +33,13 @@ _TYPE_ALIASES = {
     **dict.fromkeys(("long", "i64", "s64"), "int64"),
     "u64": "uint64",
 }
-_OPERATORS = {code.name.lower(): code for code in Operator}
+_OPERATOR_NAMES = {code: code.name.lower() for code in Operator}
 _OPERATOR_ALIASES = {
     "add": "sum",
     **dict.fromkeys(("product", "mul"), "prod"),
     **{f"b{name}": name for name in ("and", "or", "xor")},
     "premul_sum": "scaled_sum",
+    **dict.fromkeys(("average", "mean"), "avg"),
 }
 
 
@@ -56,9 +58,12 @@ def element_type(dtype: TypeLike) -> DataType:
     return _TYPES[name]
 
 
-def operator(op: Operator | str) -> Operator:
+def operator(op: Operator | str, names: Mapping[Operator, str] = _OPERATOR_NAMES) -> Operator:
     """The code of a name such as "sum"."""
-    return op if isinstance(op, Operator) else choose("operator", op, _OPERATORS, _OPERATOR_ALIASES)
+    if isinstance(op, Operator):
+        return op
+    aliases = {alias: name for alias, name in _OPERATOR_ALIASES.items() if name in names.values()}
+    return choose("operator", op, {name: code for code, name in names.items()}, aliases)
 
 
 def accumulator_type(dtype: DataType) -> np.dtype[Any]:

@@ -3,10 +3,9 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from msgengine.sw.cluster import Result
 from msgengine.sw.compiler import Program
-from msgengine.sw.elements import NUMPY_TYPES
-from msgengine.sw.schedule import Space
+from msgengine.sw.elements import NUMPY_TYPES, element_type
+from msgengine.sw.execution import Result, largest_buffer
 from msgengine.sw.sizes import format_size
 
 JSON_VERSION = 1
@@ -26,22 +25,26 @@ class Report:
     def as_json(self) -> dict[str, Any]:
         """Figures of time are None when the simulator is untimed."""
         program, result, topology = self.program, self.result, self.program.topology
-        collective, size = program.schedule.collective, program.size(0, Space.INPUT)
+        collective, size = program.schedule.collective, largest_buffer(program)
         algbw = size / result.time_us / 1000 if result.time_us else None
-        busbw = None if algbw is None else algbw * collective.bus_factor(topology.ranks)
+        busbw = None if algbw is None else algbw * collective.bus_factor(len(program.group))
         return {
             "version": JSON_VERSION,
             "collective": collective.name,
             "algorithm": result.algorithm,
             "sim": result.sim,
-            "ranks": topology.ranks,
+            "ranks": len(program.group),
+            "group": list(program.group),
             "dtype": NUMPY_TYPES[program.dtype].name,
-            "op": program.op.name.lower(),
+            "op": program.op_name if collective.reduces else None,
+            "root": program.schedule.root if collective.rooted else None,
             "in_place": program.schedule.in_place,
             "count": program.count,
             "bytes": size,
             "seed": self.seed,
             "wrong": self.wrong,
+            "overflow": list(result.overflow),
+            "invalid": list(result.invalid),
             "cycles": result.cycles,
             "time_us": result.time_us,
             "algbw_gb_per_s": algbw,
@@ -50,32 +53,47 @@ class Report:
             "cross_rack_bytes": result.cross_rack_bytes,
             "host_accesses_during_run": result.host_accesses_during_run,
             "wall_s": result.wall_s,
+            "candidates": [
+                {
+                    "algorithm": name,
+                    **asdict(estimate),
+                    "roundings": roundings,
+                    "eligible": eligible,
+                }
+                for name, estimate, roundings, eligible in program.candidates
+            ],
             "topology": asdict(topology),
         }
 
     def __str__(self) -> str:
         facts = self.as_json()
-        place = "in place" if facts["in_place"] else "out of place"
-        title = (
-            f"{facts['collective']} ({facts['op']}) on {_count(facts['ranks'], 'rank')}: "
-            f"{facts['count']:,} x {facts['dtype']}, {format_size(facts['bytes'])} a rank, {place}"
-        )
         rows = {
             "result": f"WRONG in {_count(self.wrong, 'element')}"
             if self.wrong
             else "correct, bit for bit against numpy",
             "algorithm": f"{facts['algorithm']}, {_count(self.program.lanes, 'subgraph')} a rank",
             "simulator": f"{facts['sim']}, seed {self.seed}, {facts['wall_s']:.2f} s of real time",
+            **self._flag_rows(),
             **self._topology_rows(),
             **self._time_rows(facts),
             "host": f"{facts['host_accesses_during_run']} accesses during the run",
         }
-        return "\n".join([title, *(f"  {name:<11}{text}" for name, text in rows.items())])
+        return "\n".join([_title(facts), *(f"  {name:<11}{text}" for name, text in rows.items())])
+
+    def _flag_rows(self) -> dict[str, str]:
+        flags = {"overflow": self.result.overflow, "invalid": self.result.invalid}
+        return {
+            flag: f"raised by a reduction on rank {', '.join(map(str, ranks))}"
+            for flag, ranks in flags.items()
+            if ranks
+        }
 
     def _topology_rows(self) -> dict[str, str]:
         topology = self.program.topology
         blocks = f"{_count(topology.engines, 'engine')} and {_count(topology.nics, 'NIC')}"
         rows = {"topology": f"{_count(len(topology.racks), 'rack')}; {blocks} a rank"}
+        if self.result.cross_rack_bytes:
+            rows["topology"] += f"; {format_size(self.result.cross_rack_bytes)} crossed racks"
         if self.result.cycles is not None:
             rows["assumed"] = (
                 f"HBM {topology.hbm_latency_ns:g} ns, NIC {topology.nic_pipeline_ns:g} ns, "
@@ -93,6 +111,19 @@ class Report:
             "bandwidth": f"algbw {facts['algbw_gb_per_s']:.1f} GB/s, "
             f"busbw {facts['busbw_gb_per_s']:.1f} GB/s of the NICs' {facts['limit_gb_per_s']:.1f}",
         }
+
+
+def _title(facts: dict[str, Any]) -> str:
+    details = [facts["op"], None if facts["root"] is None else f"root {facts['root']}"]
+    name = facts["collective"] + (f" ({', '.join(filter(None, details))})" if any(details) else "")
+    where = f"{name} on {_count(facts['ranks'], 'rank')}"
+    if facts["collective"] == "barrier":
+        return where
+    elements = facts["bytes"] // NUMPY_TYPES[element_type(facts["dtype"])].itemsize
+    place = "in place" if facts["in_place"] else "out of place"
+    return (
+        f"{where}: {elements:,} x {facts['dtype']}, {format_size(facts['bytes'])} a rank, {place}"
+    )
 
 
 def _count(number: int, noun: str) -> str:

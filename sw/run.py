@@ -1,20 +1,26 @@
 """One collective from files or random data, checked against numpy."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from msgengine.hw.abi.wqe import ELEMENT_BYTES, DataType
-from msgengine.sw import npy
-from msgengine.sw.algorithms import find_algorithm
-from msgengine.sw.cluster import Cluster, matching_arrays
-from msgengine.sw.elements import NUMPY_TYPES, Array, element_type, operator
+from msgengine.sw import arguments, npy
+from msgengine.sw.checks import whole_number
+from msgengine.sw.cluster import Cluster
+from msgengine.sw.compiler import Program
+from msgengine.sw.elements import NUMPY_TYPES, Array, element_type
 from msgengine.sw.errors import UsageError
+from msgengine.sw.execution import execute
+from msgengine.sw.random_data import RandomArray
 from msgengine.sw.report import Report
-from msgengine.sw.schedule.collective import find_collective
-from msgengine.sw.schedule.evaluate import evaluate
+from msgengine.sw.schedule import Collective, Space
+from msgengine.sw.schedule.collective import BARRIER, find_collective
+from msgengine.sw.schedule.evaluate import Expected, Source
+from msgengine.sw.schedule.layout import Count
 from msgengine.sw.simulators import choose_topology, find_simulator
 from msgengine.sw.sizes import parse_size
 
@@ -39,78 +45,147 @@ class Request:
     sim: str
     seed: int
     topology: Path | None = None
+    root: int = 0
+    group: str | None = None
+    counts: str | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A request, compiled. `inputs` has one flat array for each rank of the program's group."""
+
+    program: Program
+    inputs: Sequence[Source]
+    input_shape: tuple[int, ...]
+    seed: int
 
 
 def run(request: Request) -> Report:
     """Mistakes in names and files are refused before the simulator is built."""
-    find_algorithm(find_collective(request.collective), request.algorithm)
-    operator(request.op)
     if request.output:
         npy.check_output_folder(request.output)
-    arrays = _read_inputs(request)
-    ranks, count, dtype = _dimensions(request, arrays)
-    topology = choose_topology(
-        request.sim, ranks, request.engines, request.topology, default_ranks=DEFAULT_RANKS
-    )
-    find_simulator(request.sim).check_job_size(topology, count * ELEMENT_BYTES[dtype])
-
-    with Cluster(sim=request.sim, topology=topology, seed=request.seed) as cluster:
-        arrays = arrays or _random_inputs(topology.ranks, count, dtype, request.seed)
-        op, algorithm, in_place = request.op, request.algorithm, request.in_place
-        result = cluster.all_reduce(arrays, op, algorithm, in_place)
-        program = cluster.compile(
-            request.collective, count, dtype, op=op, algorithm=algorithm, in_place=in_place
-        )
+    plan = prepare(request)
+    with Cluster(sim=request.sim, topology=plan.program.topology, seed=request.seed) as cluster:
+        report = run_on(cluster, plan, keep_outputs=request.output is not None)
     if request.output:
-        npy.write_arrays(request.output, result.outputs)
-    wrong, first_wrong = compare(result.outputs, evaluate(program.schedule, arrays))
-    return Report(program, result, request.seed, wrong, first_wrong)
+        npy.write_arrays(request.output, report.result.outputs)
+    return report
 
 
-def compare(outputs: Sequence[Array], expected: Sequence[Array]) -> tuple[int, str | None]:
+def prepare(request: Request) -> Plan:
+    """Read the files and compile. It starts no simulator."""
+    collective, seed = find_collective(request.collective), whole_number("seed", request.seed)
+    group = None if request.group is None else _numbers("--group", request.group)
+    arrays = _read_inputs(request, collective, group)
+    ranks = len(arrays) if arrays and not group else request.ranks
+    fewest = max([DEFAULT_RANKS, *(rank + 1 for rank in group or ())])
+    topology = choose_topology(
+        request.sim, ranks, request.engines, request.topology, default_ranks=fewest
+    )
+    members = arguments.checked_group(group, topology.ranks)
+    dtype = element_type(arrays[0].dtype if arrays else request.dtype or DataType.FLOAT32)
+    count = _count(request, collective, arrays, len(members), dtype)
+    longest = count * collective.size_blocks(len(members)) if isinstance(count, int) else 0
+    find_simulator(request.sim).check_job_size(topology, longest * ELEMENT_BYTES[dtype])
+
+    program = arguments.compile_collective(
+        topology,
+        collective.name,
+        count,
+        dtype,
+        op=request.op,
+        root=request.root,
+        algorithm=request.algorithm,
+        in_place=request.in_place,
+        group=members,
+    )
+    if arrays:
+        flat = [array.reshape(-1) for array in arrays]
+        return Plan(program, flat, arrays[request.root].shape, seed)
+    sizes = [len(program.layout.array(rank, Space.INPUT)) for rank in range(len(members))]
+    inputs = [RandomArray(size, dtype, seed, rank) for rank, size in enumerate(sizes)]
+    return Plan(program, inputs, (sizes[request.root],), seed)
+
+
+def run_on(cluster: Cluster, plan: Plan, keep_outputs: bool = False) -> Report:
+    """Run and check. Unless they are kept, one rank's output is in memory at a time."""
+    program, ranks = plan.program, range(len(plan.inputs))
+    expected = Expected(program.layout, plan.inputs, program.op)
+    with execute(cluster.driver, cluster._stream, program, plan.inputs) as (result, read_output):
+        wrong, first_wrong = _compare(map(read_output, ranks), expected.chunks)
+        if keep_outputs:
+            shapes = [arguments.output_shape(program, rank, plan.input_shape) for rank in ranks]
+            outputs = [read_output(rank).reshape(shapes[rank]) for rank in ranks]
+            result = replace(result, outputs=outputs)
+    return Report(program, result, plan.seed, wrong, first_wrong)
+
+
+def _compare(
+    outputs: Iterable[Array], expected: Callable[[int], Iterable[Array]]
+) -> tuple[int, str | None]:
     """How many elements differ in bits, and a description of the first."""
     wrong, first = 0, None
-    for rank, pair in enumerate(zip(outputs, expected, strict=True)):
-        found, wanted = (array.ravel() for array in pair)
-        bits = f"u{found.itemsize}"
-        places = np.flatnonzero(found.view(bits) != wanted.view(bits))
-        wrong += places.size
-        if places.size and first is None:
-            at = places[0]
-            got, want = (f"{array[at]} ({array.view(bits)[at]:#x})" for array in (found, wanted))
-            first = f"rank {rank}, element {at} is {got}, but numpy gives {want}"
+    for rank, output in enumerate(outputs):
+        bits, start = f"u{output.itemsize}", 0
+        for wanted in expected(rank):
+            found = output[start : start + wanted.size]
+            places = np.flatnonzero(found.view(bits) != wanted.view(bits))
+            wrong += places.size
+            if places.size and first is None:
+                at = places[0]
+                got, want = (f"{each[at]} ({each.view(bits)[at]:#x})" for each in (found, wanted))
+                first = f"rank {rank}, element {start + at} is {got}, but numpy gives {want}"
+            start += wanted.size
     return wrong, first
 
 
-def _read_inputs(request: Request) -> list[Array]:
+def _numbers(option: str, text: str) -> list[int]:
+    words = text.replace(",", " ").split()
+    if not words or not all(re.fullmatch("[0-9]{1,15}", word) for word in words):
+        raise UsageError(f"{option} takes whole numbers with commas between them, not {text!r}")
+    return [int(word) for word in words]
+
+
+def _read_inputs(request: Request, collective: Collective, group: list[int] | None) -> list[Array]:
     if not request.inputs:
         return []
+    if collective is BARRIER:
+        raise UsageError("a barrier takes no --input")
     if request.size is not None:
         raise UsageError("give --size or --input, not both: the files set the size")
-    if request.ranks not in (None, files := len(request.inputs)):
-        raise UsageError(f"--ranks is {request.ranks}, but --input has {files}; give a file a rank")
+    option, ranks = ("--group has", len(group)) if group else ("--ranks is", request.ranks)
+    if ranks not in (None, files := len(request.inputs)):
+        raise UsageError(f"{option} {ranks}, but --input has {files}; give a file a rank")
     dtype = None if request.dtype is None else element_type(request.dtype)
     arrays = [npy.read_array(path, dtype) for path in request.inputs]
-    return matching_arrays(arrays, files, [str(path) for path in request.inputs])
+    names = [str(path) for path in request.inputs]
+    return arguments.checked_arrays(collective, arrays, files, request.root, names)
 
 
-def _dimensions(request: Request, arrays: Sequence[Array]) -> tuple[int | None, int, DataType]:
+def _count(
+    request: Request, collective: Collective, arrays: Sequence[Array], ranks: int, dtype: DataType
+) -> Count:
+    counts = None
+    if request.counts is not None:
+        if not collective.ragged or request.size is not None:
+            raise UsageError("--counts is for all_to_all_v, in place of --size")
+        counts = [_numbers("--counts", row) for row in re.split("[/;]", request.counts)]
+    elif arrays and collective.ragged:
+        raise UsageError("all_to_all_v needs --counts to cut the files, such as 1,2/3,0")
     if arrays:
-        return len(arrays), arrays[0].size, element_type(arrays[0].dtype)
-    dtype = DataType.FLOAT32 if request.dtype is None else element_type(request.dtype)
+        return arguments.count_of(collective, arrays, request.root, counts)
+    if counts:
+        return arguments.checked_count(collective, counts, ranks)
+
     size = parse_size(DEFAULT_SIZE if request.size is None else request.size)
-    count, spare = divmod(size, ELEMENT_BYTES[dtype])
+    elements, spare = divmod(size, ELEMENT_BYTES[dtype])
     if spare:
         raise UsageError(
             f"--size is in bytes, and {size} is no multiple of a {NUMPY_TYPES[dtype].name}'s "
             f"{ELEMENT_BYTES[dtype]}"
         )
-    return request.ranks, count, dtype
-
-
-def _random_inputs(ranks: int, count: int, dtype: DataType, seed: int) -> list[Array]:
-    random = np.random.default_rng(seed)
-    if dtype is DataType.INT32:
-        return [random.integers(-(2**31), 2**31, count, np.int32) for _ in range(ranks)]
-    element = NUMPY_TYPES[dtype]
-    return [random.standard_normal(count, np.float32).astype(element) for _ in range(ranks)]
+    if collective.ragged:
+        cuts = np.sort(np.random.default_rng(request.seed).random((ranks, ranks - 1)) * elements)
+        rows = np.diff(cuts.astype(object) // 1, prepend=0, append=elements)
+        return tuple(tuple(map(int, row)) for row in rows)
+    return 0 if collective is BARRIER else elements // collective.size_blocks(ranks)

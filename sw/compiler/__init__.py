@@ -1,10 +1,12 @@
-"""Lowers any schedule to each rank's subgraphs.
+"""Lowers any schedule to each rank's subgraphs. It knows no algorithm by name.
 
-`operations` turns steps into what one WQE or one message does, and orders them. `flow` gives each
-rank its WQEs with their dependencies. Neither knows a size: `program` adds lengths, slices the work
-over engines and NICs, and encodes it once the addresses are known.
+`operations` turns steps into what one WQE or one message does, and orders them. `cost` estimates
+their time for each way of slicing them, and `choice` takes the quickest. `flow` gives each rank its
+WQEs with their dependencies, and `program` encodes those once the addresses are known.
 """
 
-from msgengine.sw.compiler.program import Binding, Link, Program, compile_schedule
+from msgengine.sw.compiler.choice import Task, compile_schedule, compile_task
+from msgengine.sw.compiler.links import Link
+from msgengine.sw.compiler.program import Binding, Program
 
-__all__ = ["Binding", "Link", "Program", "compile_schedule"]
+__all__ = ["Binding", "Link", "Program", "Task", "compile_schedule", "compile_task"]

@@ -1,159 +1,214 @@
 """A schedule at one size, spread over engines and NICs.
 
 Every chunk is cut into *lanes*. A lane runs the whole schedule on its slice, as one subgraph a rank
-with QPs of its own, so lanes never wait for each other and one's adds overlap another's messages.
+with QPs of its own, so lanes never wait for each other. A lane's slice is cut again into *segments*,
+which take turns, so that one is on the wire while another is being reduced.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
+import numpy as np
+
+from msgengine.hw.abi.format import LINE_BYTES, VERSION
 from msgengine.hw.abi.wqe import ELEMENT_BYTES, WQES, DataType, Opcode, Operator
 from msgengine.hw.config import FULL
+from msgengine.sw.compiler.cost import Estimate
 from msgengine.sw.compiler.flow import Instruction, assign_flow
-from msgengine.sw.compiler.operations import lower
-from msgengine.sw.schedule import Chunk, Schedule, Space
+from msgengine.sw.compiler.links import Link, lane_links
+from msgengine.sw.compiler.operations import BEAT_BYTES, Lowering
+from msgengine.sw.elements import NUMPY_TYPES, accumulator_type
+from msgengine.sw.schedule import Chunk, Space
 from msgengine.sw.schedule.language import cut
 from msgengine.sw.topology import Topology
 from msgengine.sw.wqe import Subgraph
 
-_MAX_LENGTH = WQES[Opcode.SEND]["length"].max
-_MAX_LANES_PER_NIC = 4
+OPERATOR_NAMES = {
+    code: "avg" if code is Operator.SCALED_SUM else code.name.lower() for code in Operator
+}
+"""In a collective, the only scaled sum is the average."""
 
-
-class Link(NamedTuple):
-    """A connection that a rank needs. Its peer needs one with the same NIC and channel."""
-
-    peer: int
-    nic: int
-    channel: int
+_ADDRESS_FIELDS = {"local_addr", "dst", "src", "src_a", "src_b"}
 
 
 @dataclass(frozen=True)
 class Binding:
-    """What the driver gives one rank's part of a program."""
+    """What the driver gives one rank's part of a program. In place, there is no OUTPUT."""
 
     addresses: Mapping[Space, int]
     keys: Mapping[Space, int]
     qps: Mapping[Link, int]
 
 
-@dataclass(frozen=True, eq=False)
-class Program:
-    """A compiled collective. It holds no address, so it can be bound to any buffers."""
+class Candidate(NamedTuple):
+    """An algorithm that was weighed."""
 
     algorithm: str
-    count: int
-    """Elements in a block."""
-    dtype: DataType
-    op: Operator
-    lanes: int
-    topology: Topology = field(repr=False)
-    schedule: Schedule = field(repr=False)
-    _instructions: list[list[Instruction]] = field(repr=False)
-    _scratch_blocks: Mapping[int, int] = field(repr=False)
+    estimate: Estimate
+    roundings: int
+    eligible: bool
 
-    def size(self, rank: int, space: Space) -> int:
-        """Bytes that the rank needs in one space."""
-        blocks = {
-            Space.INPUT: self.schedule.input_blocks,
-            Space.OUTPUT: self.schedule.output_blocks,
-            Space.SCRATCH: self._scratch_blocks[rank],
+
+class Program:
+    """A compiled collective. It holds no address, so it can be bound to any buffers.
+
+    Its ranks are positions in `group`, which lists the cluster's ranks that take part.
+    """
+
+    def __init__(
+        self,
+        chosen: Candidate,
+        lowering: Lowering,
+        dtype: DataType,
+        op: Operator,
+        topology: Topology,
+        group: tuple[int, ...],
+        candidates: Sequence[Candidate],
+    ) -> None:
+        self.algorithm = chosen.algorithm
+        self.lanes = chosen.estimate.lanes
+        self.segments = chosen.estimate.segments
+        self.candidates = sorted(candidates, key=lambda each: each.estimate.time_ns)
+        self.schedule = lowering.schedule
+        self.layout = lowering.layout
+        self.count = lowering.layout.count
+        self.dtype = dtype
+        self.op = op
+        """SCALED_SUM is the average."""
+        self.topology = topology
+        self.group = group
+        self.scratch_in_sram = lowering.scratch_in_sram
+        self._lowering = lowering
+        self._instructions = assign_flow(lowering.pipelined(self.segments), len(group), FULL.window)
+
+    def __repr__(self) -> str:
+        return f"<{self.schedule.collective.name} by {self.algorithm} on {len(self.group)} ranks>"
+
+    def size(self, rank: int, space: Space | str) -> int:
+        """Bytes of the rank's buffer for one space. In place, one buffer is input and output."""
+        if Space(space) is Space.SCRATCH:
+            return self._lowering.scratch_bytes(rank)
+        return self.layout.buffer_length(rank, Space(space)) * ELEMENT_BYTES[self.dtype]
+
+    def span(self, rank: int, space: Space | str) -> range:
+        """The bytes of that buffer that hold the rank's input, or its output."""
+        array, size = self.layout.array(rank, Space(space)), ELEMENT_BYTES[self.dtype]
+        return range(array.start * size, array.stop * size)
+
+    @property
+    def op_name(self) -> str:
+        return OPERATOR_NAMES[self.op]
+
+    def terms(self) -> dict[str, object]:
+        """All that the ranks of a collective must agree on."""
+        return {
+            "collective": self.schedule.collective.name,
+            "group": self.group,
+            "count": self.count,
+            "type": NUMPY_TYPES[self.dtype].name,
+            "operator": self.op_name,
+            "root": self.schedule.root,
+            "placement": "in place" if self.schedule.in_place else "out of place",
+            "algorithm": self.algorithm,
+            "slicing": f"{self.lanes} lanes of {self.segments} segments",
         }
-        return blocks[space] * self._stride(space) * ELEMENT_BYTES[self.dtype]
+
+    def explain(self) -> str:
+        """A table of the algorithms that were weighed, quickest first."""
+        heads = ("estimate us", "wire us", "hops", "roundings", "lanes", "segments")
+        lines = [f"  {'algorithm':<18}" + "  ".join(heads)]
+        for name, cost, roundings, eligible in self.candidates:
+            times = (f"{cost.time_ns / 1000:.2f}", f"{cost.wire_ns / 1000:.2f}")
+            cells = (*times, cost.hops, roundings, cost.lanes, cost.segments)
+            row = "  ".join(f"{cell:>{len(head)}}" for cell, head in zip(cells, heads, strict=True))
+            note = "" if eligible else "  rounds too often for an average"
+            lines.append(f"{'*' if name == self.algorithm else ' '} {name:<18}{row}{note}")
+        return "\n".join(lines)
 
     def links(self, rank: int) -> list[Link]:
-        peers = sorted({each.peer for each in self._instructions[rank] if each.peer is not None})
-        return [self._link(rank, peer, lane) for peer in peers for lane in range(self.lanes)]
+        return [link for links in self._links_by_peer(rank).values() for link in links]
 
     def subgraphs(self, rank: int, binding: Binding) -> list[Subgraph]:
         """The rank's WQEs, one subgraph a lane."""
-        return [self._encode_lane(rank, lane, binding) for lane in range(self.lanes)]
+        qps = {
+            peer: [binding.qps[link] for link in links]
+            for peer, links in self._links_by_peer(rank).items()
+        }
+        no_qps, slices = [0] * self.lanes, cache(self._slices)
+        lanes = [bytearray() for _ in range(self.lanes)]
+        for instruction in self._instructions[rank]:
+            word, per_offset, per_element, per_qp = self._template(instruction, binding)
+            operation, peer = instruction.operation, instruction.peer
+            pieces = slices(operation.length, operation.segment)
+            lane_qps = no_qps if peer is None else qps[peer]
+            for wqes, (offset, count), qp in zip(lanes, pieces, lane_qps, strict=True):
+                wqe = word + offset * per_offset + count * per_element + qp * per_qp
+                wqes += wqe.to_bytes(LINE_BYTES, "little")
+        subgraphs = [Subgraph() for _ in lanes]
+        for subgraph, wqes in zip(subgraphs, lanes, strict=True):
+            if wqes:
+                subgraph.raw(wqes)
+        return subgraphs
 
-    @property
-    def _longest_chunk(self) -> int:
-        return -(-self.count // self.schedule.parts)
+    def _links_by_peer(self, rank: int) -> dict[int, list[Link]]:
+        peers = sorted({each.peer for each in self._instructions[rank] if each.peer is not None})
+        return {
+            peer: lane_links(self.topology, self.group, rank, peer, self.lanes) for peer in peers
+        }
 
-    def _stride(self, space: Space) -> int:
-        return self._longest_chunk if space is Space.SCRATCH else self.count
+    def _slices(self, length: int, segment: int) -> list[tuple[int, int]]:
+        """Each lane's first byte and elements. Chunks that may share a place are cut alike."""
+        whole = length if self.schedule.collective.ragged else self._lowering.longest
+        beats, slices = range(-(-whole // BEAT_BYTES)), []
+        for lane in range(self.lanes):
+            piece = cut(cut(beats, self.lanes, lane), self.segments, segment)
+            start, stop = (min(length, beat * BEAT_BYTES) for beat in (piece.start, piece.stop))
+            slices.append((start, (stop - start) // ELEMENT_BYTES[self.dtype]))
+        return slices
 
-    def _link(self, rank: int, peer: int, lane: int) -> Link:
-        # Both ends get the same NIC, and a rank's peers are spread out even with one lane.
-        nics = self.topology.nics_between(rank, peer)
-        channel, offset = divmod(lane, len(nics))
-        return Link(peer, nics[(rank + peer + offset) % len(nics)], channel)
+    def _template(self, instruction: Instruction, binding: Binding) -> tuple[int, int, int, int]:
+        """The WQE of an empty slice, and what a byte of offset, an element and a QP add to it.
 
-    def _encode_lane(self, rank: int, lane: int, binding: Binding) -> Subgraph:
-        """A slice too long for a length field is done in several passes."""
-        longest_slice = -(-self._longest_chunk // self.lanes)
-        passes = max(1, -(-longest_slice // (_MAX_LENGTH // ELEMENT_BYTES[self.dtype])))
-        block, subgraph = range(self.count), Subgraph()
-        for turn in range(passes):
-            for instruction in self._instructions[rank]:
-                part = cut(block, self.schedule.parts, instruction.operation.target.part)
-                piece = cut(cut(part, self.lanes, lane), passes, turn)
-                peer = instruction.peer
-                qp = 0 if peer is None else binding.qps[self._link(rank, peer, lane)]
-                self._encode(subgraph, instruction, binding, qp, part, piece)
-        return subgraph
+        Lanes differ only in those, and packing each lane's fields would take ten times as long.
+        """
+        opcode = instruction.opcode
+        layout, fields = WQES[opcode], self._fields(instruction, binding)
+        word = layout.pack(opcode=opcode, version=VERSION, wqe_sync=instruction.wqe_sync, **fields)
 
-    def _encode(
-        self,
-        subgraph: Subgraph,
-        instruction: Instruction,
-        binding: Binding,
-        qp: int,
-        part: range,
-        piece: range,
-    ) -> None:
-        size = ELEMENT_BYTES[self.dtype]
+        def unit(name: str) -> int:
+            return 1 << layout[name].lsb if name in layout else 0
+
+        per_offset = sum(map(unit, fields.keys() & _ADDRESS_FIELDS))
+        per_element = unit("count") + unit("length") * ELEMENT_BYTES[self.dtype]
+        return word, per_offset, per_element, unit("qp")
+
+    def _fields(self, instruction: Instruction, binding: Binding) -> dict[str, int]:
+        def buffer(chunk: Chunk) -> Space:
+            shared = chunk.space is Space.OUTPUT and self.schedule.in_place
+            return Space.INPUT if shared else chunk.space
 
         def address(chunk: Chunk) -> int:
-            first = piece.start - part.start if chunk.space is Space.SCRATCH else piece.start
-            element = chunk.block * self._stride(chunk.space) + first
-            return binding.addresses[chunk.space] + element * size
+            return binding.addresses[buffer(chunk)] + self._lowering.offset(chunk)
 
         target, sources = instruction.operation.target, instruction.operation.sources
-        length, wqe_sync = len(piece) * size, instruction.wqe_sync
         match instruction.opcode:
-            case Opcode.SEND:
-                key = binding.keys[sources[0].space]
-                subgraph.send(qp, address(sources[0]), length, key, wqe_sync=wqe_sync)
-            case Opcode.RECV:
-                key = binding.keys[target.space]
-                subgraph.recv(qp, address(target), length, key, wqe_sync=wqe_sync)
+            case Opcode.SEND | Opcode.RECV:
+                chunk = sources[0] if instruction.opcode is Opcode.SEND else target
+                return {"local_addr": address(chunk), "lkey": binding.keys[buffer(chunk)]}
             case Opcode.COPY:
-                subgraph.copy(address(target), address(sources[0]), length, wqe_sync=wqe_sync)
+                return {"dst": address(target), "src": address(sources[0])}
             case Opcode.REDUCE:
-                dst, a, b = map(address, (target, *sources))
-                subgraph.reduce(dst, a, b, len(piece), self.dtype, self.op, wqe_sync=wqe_sync)
-            case _:
-                subgraph.nop(wqe_sync=wqe_sync)
+                dst, a, b, *third = map(address, (target, *sources[:3]))
+                stride = third[0] - b if third else 0
+                arrays = {"dst": dst, "src_a": a, "src_b": b, "stride": stride}
+                arithmetic = self._arithmetic(instruction.operation.divides)
+                return {**arrays, "sources": len(sources), "dtype": self.dtype, **arithmetic}
+        return {}
 
-
-def compile_schedule(
-    schedule: Schedule,
-    name: str,
-    count: int,
-    dtype: DataType,
-    op: Operator,
-    topology: Topology,
-    contexts: int,
-) -> Program:
-    """Compile for blocks of `count` elements, on a stream with this many contexts an engine."""
-    schedule.check()
-    operations, scratch_blocks = lower(schedule)
-    instructions = assign_flow(operations, schedule.ranks, FULL.window)
-    lanes = _choose_lanes(count // schedule.parts * ELEMENT_BYTES[dtype], topology, contexts)
-    return Program(name, count, dtype, op, lanes, topology, schedule, instructions, scratch_blocks)
-
-
-def _choose_lanes(chunk_bytes: int, topology: Topology, contexts: int) -> int:
-    """As many as can each fill a packet and have a context, and the same number on every NIC."""
-    nics = len(topology.nics_between(0, 0))
-    lanes = min(
-        max(1, chunk_bytes // topology.packet_payload_bytes),
-        topology.engines * contexts,
-        nics * _MAX_LANES_PER_NIC,
-    )
-    return lanes if lanes < nics else lanes - lanes % nics
+    def _arithmetic(self, divides: bool) -> dict[str, int]:
+        if not divides:
+            return {"op": Operator.SUM if self.op is Operator.SCALED_SUM else self.op}
+        scale = np.array(1 / len(self.group), accumulator_type(self.dtype))
+        return {"op": Operator.SCALED_SUM, "scale": int(scale.view(f"u{scale.itemsize}"))}

@@ -11,16 +11,32 @@ from msgengine.sw.schedule import Space
 from msgengine.sw.topology import Topology
 
 
+def agreed_program(programs: Program | Sequence[Program], topology: Topology) -> Program:
+    """The one program, which may come as a list of each rank's own."""
+    listed = programs if isinstance(programs, Sequence) else [programs]
+    if not listed or any(not isinstance(p, Program) or p.topology != topology for p in listed):
+        raise UsageError("bind takes a program that was compiled for this cluster's topology")
+    first = listed[0]
+    if listed is programs and len(listed) != len(first.group):
+        raise UsageError(f"expected {len(first.group)} programs, one a rank, not {len(listed)}")
+    for rank, program in zip(first.group, listed, strict=False):
+        theirs = program.terms()
+        for term, value in first.terms().items():
+            if theirs[term] != value:
+                raise UsageError(
+                    f"ranks disagree on the {term}: rank {first.group[0]} has {value}, "
+                    f"but rank {rank} has {theirs[term]}"
+                )
+    return first
+
+
 def check_buffers(
     program: Program,
-    topology: Topology,
     chips: Sequence[Chip],
     inputs: Sequence[Buffer],
     outputs: Sequence[Buffer] | None,
 ) -> dict[Space, list[Buffer]]:
-    """The buffers of each space, by rank. Raises UsageError if any is unfit."""
-    if not isinstance(program, Program) or program.topology != topology:
-        raise UsageError("bind takes a program that was compiled for this cluster's topology")
+    """The buffers of each space, for the chips of its group. Raises UsageError if any is unfit."""
     if program.schedule.in_place != (outputs is None):
         kind = "in place and takes no" if program.schedule.in_place else "out of place and needs"
         raise UsageError(f"the program is {kind} outputs")
@@ -38,11 +54,11 @@ def _check_space(
 ) -> list[Buffer]:
     if not isinstance(buffers, Sequence) or len(buffers) != len(chips):
         raise UsageError(f"the {space.value}s must be a list of {len(chips)} buffers, one a rank")
-    for chip, buffer in zip(chips, buffers, strict=True):
-        place, size = f"rank {chip.rank}'s {space.value}", program.size(chip.rank, space)
+    for position, (chip, buffer) in enumerate(zip(chips, buffers, strict=True)):
+        place, size = f"rank {chip.rank}'s {space.value}", program.size(position, space)
         if not isinstance(buffer, Buffer) or buffer._chip is not chip or buffer._freed:
             raise UsageError(f"{place} is not a live buffer of that rank")
-        if buffer.size != size:
+        if size and buffer.size != size:
             raise UsageError(f"{place} has {buffer.size} bytes, but the program needs {size}")
         if buffer.addr % ELEMENT_BYTES[program.dtype]:
             raise UsageError(f"{place} at {buffer.addr:#x} is not aligned to its elements")

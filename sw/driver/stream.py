@@ -1,7 +1,7 @@
 """A stream: work that runs in order, on contexts and QPs that are its own."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from msgengine.hw.abi.format import LINE_BYTES
@@ -9,13 +9,14 @@ from msgengine.hw.abi.packet import DESCRIPTOR, MAX_WATCHDOG_LOG2
 from msgengine.hw.abi.status import Status
 from msgengine.sw.checks import whole_number
 from msgengine.sw.compiler import Binding, Program
+from msgengine.sw.debug.hang import explain_hang
 from msgengine.sw.device import Simulation
-from msgengine.sw.driver.arguments import check_buffers
+from msgengine.sw.driver.arguments import agreed_program, check_buffers
 from msgengine.sw.driver.buffer import Buffer
 from msgengine.sw.driver.chip import Chip
 from msgengine.sw.driver.connections import Connections
 from msgengine.sw.driver.queue import Queue
-from msgengine.sw.driver.records import Completion, DeviceError
+from msgengine.sw.driver.records import Completion, DeviceError, hung
 from msgengine.sw.driver.work import Image, Work
 from msgengine.sw.errors import UsageError
 from msgengine.sw.schedule import Space
@@ -35,7 +36,7 @@ class Stream:
         simulation: Simulation,
         chips: Sequence[Chip],
         queue: Queue,
-        allocate: Callable[[int, int], Buffer],
+        allocate: Callable[..., Buffer],
     ) -> None:
         self._simulation = simulation
         self._chips = chips
@@ -72,19 +73,29 @@ class Stream:
         return Work(self, images)
 
     def bind(
-        self, program: Program, inputs: Sequence[Buffer], outputs: Sequence[Buffer] | None = None
+        self,
+        program: Program | Sequence[Program],
+        inputs: Sequence[Buffer],
+        outputs: Sequence[Buffer] | None = None,
     ) -> Work:
-        """Copy in a program for these buffers, one a rank. In place, there are no `outputs`."""
-        spaces = check_buffers(program, self._simulation.topology, self._chips, inputs, outputs)
-        ranks = range(len(self._chips))
+        """Copy in a program for these buffers, one for each rank of its group.
+
+        In place, there are no `outputs`. Ranks that compiled apart give a list, which must agree.
+        """
+        program = agreed_program(program, self._simulation.topology)
+        chips = [self._chips[rank] for rank in program.group]
+        spaces = check_buffers(program, chips, inputs, outputs)
         with ExitStack() as undo:
             scratch = spaces[Space.SCRATCH] = []
-            for rank in ranks:
-                scratch.append(self._allocate(rank, program.size(rank, Space.SCRATCH)))
+            for position in range(len(chips)):
+                scratch.append(self._allocate_scratch(program, position))
                 undo.callback(scratch[-1].free)
-            subgraphs = {rank: self._encode_program(program, rank, spaces) for rank in ranks}
+            subgraphs = {
+                rank: self._encode_program(program, position, spaces)
+                for position, rank in enumerate(program.group)
+            }
             # Far longer than any rank can need, even at a byte a cycle.
-            most_bytes = max(program.size(rank, space) for rank in ranks for space in Space)
+            most_bytes = max(buffer.size for buffers in spaces.values() for buffer in buffers)
             watchdog_log2 = max(WATCHDOG_LOG2, most_bytes.bit_length() + 1)
             work = self.load(subgraphs, watchdog_log2=watchdog_log2)
             undo.pop_all()
@@ -120,8 +131,10 @@ class Stream:
         batch = self._queue.drain()
         now = self._simulation.now
         if any(record.status is not Status.OK for record in batch.records):
+            packets = list(zip(batch.records, batch.images, strict=True))
+            hang = explain_hang(self._chips, packets) if hung(batch.records, batch.stuck) else ""
             self._recover()
-            raise DeviceError(batch.records, batch.stuck)
+            raise DeviceError(batch.records, batch.stuck, hang)
         cycles = 0 if batch.first_cycle is None else now - batch.first_cycle
         return Completion(batch.records, cycles if self._simulation.timed else None)
 
@@ -155,12 +168,23 @@ class Stream:
             whole_number(f"{place}: WQEs", len(wqes) // LINE_BYTES, most=DESCRIPTOR["wqes"].max)
         return encoded
 
+    def _allocate_scratch(self, program: Program, position: int) -> Buffer:
+        rank, size = program.group[position], program.size(position, Space.SCRATCH)
+        if program.scratch_in_sram:
+            with suppress(UsageError):  # With SRAM full, HBM is as right and only slower.
+                return self._allocate(rank, size, memory="sram")
+        return self._allocate(rank, size)
+
     def _encode_program(
-        self, program: Program, rank: int, spaces: Mapping[Space, Sequence[Buffer]]
+        self, program: Program, position: int, spaces: Mapping[Space, Sequence[Buffer]]
     ) -> list[Subgraph]:
+        group, between = program.group, self._connections.between
         binding = Binding(
-            addresses={space: buffers[rank].addr for space, buffers in spaces.items()},
-            keys={space: buffers[rank].key for space, buffers in spaces.items()},
-            qps={link: self._connections.between(rank, *link)[0] for link in program.links(rank)},
+            addresses={space: buffers[position].addr for space, buffers in spaces.items()},
+            keys={space: buffers[position].key for space, buffers in spaces.items()},
+            qps={
+                link: between(group[position], group[link.peer], link.nic, link.channel)[0]
+                for link in program.links(position)
+            },
         )
-        return program.subgraphs(rank, binding)
+        return program.subgraphs(position, binding)

@@ -1,17 +1,21 @@
 """Schedules: what moves where, for all ranks at once.
 
 A schedule means what it would compute if its steps ran one after another. The compiler finds what
-may overlap, so an algorithm can follow one chunk from rank to rank, then the next.
+may overlap, so an algorithm can follow one chunk from rank to rank, then the next. It names no
+channel and no dependency, and it cannot deadlock or race.
 """
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
 from enum import Enum
 from typing import NamedTuple
 
+from msgengine.hw.abi.wqe import SOURCES
 from msgengine.sw.checks import whole_number
 from msgengine.sw.errors import UsageError
-from msgengine.sw.schedule.collective import Collective, Origin
+from msgengine.sw.schedule.collective import Collective
+
+MAX_STEPS = 1 << 21
 
 
 class Space(Enum):
@@ -19,9 +23,11 @@ class Space(Enum):
     OUTPUT = "output"
     SCRATCH = "scratch"
 
+    __hash__ = object.__hash__  # Chunks are hashed by the million, and Enum's own is slow.
+
 
 class Chunk(NamedTuple):
-    """One part of one block on one rank. In scratch, each chunk is a block of its own."""
+    """A place: one part of one block on one rank. In scratch, each chunk is a block of its own."""
 
     rank: int
     space: Space
@@ -29,15 +35,35 @@ class Chunk(NamedTuple):
     part: int
 
     def __str__(self) -> str:
+        if self.space is Space.SCRATCH:
+            return f"rank {self.rank} scratch {self.block}"
         return f"rank {self.rank} {self.space.value} block {self.block} part {self.part}"
 
 
-@dataclass(frozen=True)
-class Step:
-    """`target` becomes its one source, or the reduction of its sources from left to right."""
+class Piece(NamedTuple):
+    """One part of one block of one rank's input, wherever it has gone."""
+
+    rank: int
+    block: int
+    part: int
+
+
+class Step(NamedTuple):
+    """`target` becomes its one source, or the reduction of its sources, rounded once."""
 
     target: Chunk
     sources: tuple[Chunk, ...]
+    piece: Piece
+    """What it moves is as long as this."""
+    terms: tuple[int, ...]
+    """How many ranks' inputs each source holds."""
+
+
+class _Value(NamedTuple):
+    piece: Piece
+    ranks: int
+    """A bit for each rank that is reduced into it."""
+    roundings: int = 0
 
 
 def cut(whole: range, pieces: int, index: int) -> range:
@@ -51,80 +77,164 @@ class Schedule:
     """The steps of one collective, over blocks that are cut into `parts` chunks each.
 
     Chunks carry their origin, so a step that reads nothing or counts a rank twice is refused as it
-    is written. In place, the output chunks are the input chunks.
+    is written. A schedule that is not `strict` takes such steps and compiles though it is wrong,
+    which leaves the verdict to the verifier. In place, input and output name chunks of one buffer.
     """
 
-    def __init__(self, collective: Collective, ranks: int, parts: int, in_place: bool) -> None:
+    def __init__(
+        self,
+        collective: Collective,
+        ranks: int,
+        parts: int = 1,
+        in_place: bool = False,
+        *,
+        root: int = 0,
+        racks: Sequence[Sequence[int]] | None = None,
+        strict: bool = True,
+    ) -> None:
         self.collective = collective
         self.ranks = ranks
-        self.parts = parts
         self.in_place = in_place
-        self.input_blocks = collective.input_blocks(ranks)
-        self.output_blocks = len(collective.outputs(ranks, 0))
+        self.root = root
+        self.racks = [list(rack) for rack in racks or [range(ranks)]]
+        self.strict = strict
+        self.wanted = [collective.outputs(ranks, rank, root) for rank in range(ranks)]
+        self.input_blocks = [collective.input_blocks(ranks, rank, root) for rank in range(ranks)]
+        self.output_blocks = [len(origins) for origins in self.wanted]
         self.steps: list[Step] = []
         self.scratch_blocks = Counter[int]()
-        self._origins = {
-            self.input(rank, part, block): Origin(block, frozenset([rank]))
-            for rank in range(ranks)
-            for block in range(self.input_blocks)
-            for part in range(parts)
+        self.roundings = 0
+        """The most reductions that any element passes through."""
+        self.cut(parts)
+
+    def cut(self, parts: int) -> range:
+        """Cut every block into this many parts, before the first step. Returns their numbers."""
+        if self.steps:
+            raise UsageError("cut must come before the first step")
+        self.parts = whole_number("parts", parts, 1, MAX_STEPS // sum(self.input_blocks))
+        self._values = {
+            self.input(rank, part, block): _Value(Piece(rank, block, part), 1 << rank)
+            for rank, blocks in enumerate(self.input_blocks)
+            for block in range(blocks)
+            for part in range(self.parts)
         }
+        return range(self.parts)
 
-    def input(self, rank: int, part: int, block: int = 0) -> Chunk:
-        return self._chunk(rank, Space.INPUT, block, part, self.input_blocks)
+    def require(self, holds: bool, limit: str) -> None:
+        """Refuse the job unless `holds`, with a `limit` such as "an even number of ranks"."""
+        if not holds:
+            raise UsageError(f"it needs {limit}")
 
-    def output(self, rank: int, part: int, block: int = 0) -> Chunk:
-        space = Space.INPUT if self.in_place else Space.OUTPUT
-        return self._chunk(rank, space, block, part, self.output_blocks)
+    def input(self, rank: int, part: int = 0, block: int = 0) -> Chunk:
+        return self._chunk(rank, Space.INPUT, block, part, self.input_blocks, self.output_blocks)
 
-    def scratch(self, rank: int, part: int) -> Chunk:
-        """A new chunk, as long as the others of this part."""
+    def output(self, rank: int, part: int = 0, block: int = 0) -> Chunk:
+        return self._chunk(rank, Space.OUTPUT, block, part, self.output_blocks, self.input_blocks)
+
+    def scratch(self, rank: int) -> Chunk:
+        """A new chunk, which can hold any other."""
+        rank = whole_number("a chunk's rank", rank, most=self.ranks - 1)
         self.scratch_blocks[rank] += 1
-        blocks = self.scratch_blocks[rank]
-        return self._chunk(rank, Space.SCRATCH, blocks - 1, part, blocks)
+        return Chunk(rank, Space.SCRATCH, self.scratch_blocks[rank] - 1, 0)
 
     def copy(self, source: Chunk, *, to: Chunk) -> Chunk:
         """Copy within a rank or between two. Returns `to`."""
         return self.reduce(source, to=to)
 
     def reduce(self, *sources: Chunk, to: Chunk) -> Chunk:
-        """Combine chunks of any ranks, from left to right. Returns `to`."""
-        place = f"step {len(self.steps)}, into {to}"
-        if to.space is Space.INPUT and not self.in_place:
-            raise UsageError(f"{place}: out of place, the input is read-only")
-        if not sources or any(source.part != to.part for source in sources):
-            raise UsageError(f"{place}: it needs sources of the same part")
-        self._origins[to] = self._combine(sources, place)
-        if sources != (to,):
-            self.steps.append(Step(to, sources))
+        """Combine chunks of any ranks from left to right, on the rank of `to`. Returns `to`.
+
+        Up to 16 are rounded once. More are first combined in nearly equal runs of up to 16.
+        """
+        if not sources or not all(isinstance(chunk, Chunk) for chunk in (*sources, to)):
+            raise UsageError(f"step {len(self.steps)}: it takes one or more chunks, and one for to")
+        if len(sources) > SOURCES[-1]:
+            runs = -(-len(sources) // SOURCES[-1])
+            spans = (cut(range(len(sources)), runs, run) for run in range(runs))
+            partials = [
+                self.reduce(*sources[span.start : span.stop], to=self.scratch(to.rank))
+                for span in spans
+            ]
+            return self.reduce(*partials, to=to)
+        try:
+            self._add_step(sources, to)
+        except UsageError as error:
+            raise UsageError(f"step {len(self.steps)}, into {to}: {error}") from None
         return to
 
     def check(self) -> None:
         """Raise UsageError unless every output holds what the collective asks for."""
-        for rank in range(self.ranks):
-            for block, wanted in enumerate(self.collective.outputs(self.ranks, rank)):
+        for rank, origins in enumerate(self.wanted):
+            for block, origin in enumerate(origins):
+                ranks = sum(1 << each for each in origin.ranks)
                 for part in range(self.parts):
                     chunk = self.output(rank, part, block)
-                    if self._origins.get(chunk) != wanted:
+                    value = self._values.get(chunk)
+                    if not value or (value.ranks, *value.piece[1:]) != (ranks, origin.block, part):
                         raise UsageError(f"{chunk} lacks the result of {self.collective.name}")
 
-    def _chunk(self, rank: int, space: Space, block: int, part: int, blocks: int) -> Chunk:
-        return Chunk(
-            whole_number("a chunk's rank", rank, most=self.ranks - 1),
-            space,
-            whole_number("a chunk's block", block, most=blocks - 1),
-            whole_number("a chunk's part", part, most=self.parts - 1),
-        )
+    def averaging_steps(self) -> set[int]:
+        """The steps that divide, if the sum is an average.
 
-    def _combine(self, sources: tuple[Chunk, ...], place: str) -> Origin:
-        for source in sources:
-            if source not in self._origins:
-                raise UsageError(f"{place}: nothing has been written to {source}")
-        total, *others = (self._origins[source] for source in sources)
-        for origin in others:
-            if origin.block != total.block:
-                raise UsageError(f"{place}: it mixes blocks {total.block} and {origin.block}")
-            if twice := origin.ranks & total.ranks:
-                raise UsageError(f"{place}: it counts rank {min(twice)} twice")
-            total = Origin(total.block, total.ranks | origin.ranks)
-        return total
+        They are the first reductions where that is possible, so that partial sums stay in range.
+        Where an input is added to a partial sum, only the last reduction can divide.
+        """
+        terms = {number: step.terms for number, step in enumerate(self.steps) if step.terms[1:]}
+        if any(min(each) == 1 < max(each) for each in terms.values()):
+            return {number for number, each in terms.items() if sum(each) == self.ranks}
+        return {number for number, each in terms.items() if max(each) == 1}
+
+    def _chunk(
+        self, rank: int, space: Space, block: int, part: int, own: list[int], other: list[int]
+    ) -> Chunk:
+        rank = whole_number("a chunk's rank", rank, most=self.ranks - 1)
+        if not own[rank]:
+            raise UsageError(f"in {self.collective.name}, rank {rank} has no {space.value}")
+        block = whole_number("a chunk's block", block, most=own[rank] - 1)
+        part = whole_number("a chunk's part", part, most=self.parts - 1)
+        if not self.in_place or self.collective.ragged:
+            return Chunk(rank, space, block, part)
+        return Chunk(rank, Space.INPUT, rank if own[rank] < other[rank] else block, part)
+
+    def _add_step(self, sources: tuple[Chunk, ...], to: Chunk) -> None:
+        if len(self.steps) == MAX_STEPS:
+            raise UsageError(f"a schedule has {MAX_STEPS:,} steps at most")
+        values = [self._read(source) for source in sources]
+        if sources == (to,):
+            return
+        if to.space is Space.INPUT and not self.in_place:
+            raise UsageError("out of place, the input is read-only")
+        total = self._combine(values) if values[1:] else values[0]
+        if to.space is Space.OUTPUT and self.in_place:
+            self._forget_input(to.rank)
+        self._values[to] = total
+        terms = tuple(value.ranks.bit_count() for value in values)
+        self.steps.append(Step(to, sources, total.piece, terms))
+
+    def _read(self, chunk: Chunk) -> _Value:
+        if value := self._values.get(chunk):
+            return value
+        if self.strict:
+            raise UsageError(f"nothing has been written to {chunk}, or it was overwritten")
+        return _Value(Piece(chunk.rank, 0, chunk.part), 0)
+
+    def _combine(self, values: list[_Value]) -> _Value:
+        piece, ranks = values[0].piece, 0
+        for value in values:
+            if self.strict and value.piece[1:] != piece[1:]:
+                raise UsageError(
+                    f"it mixes block {piece.block} part {piece.part} with "
+                    f"block {value.piece.block} part {value.piece.part}"
+                )
+            if self.strict and (twice := value.ranks & ranks):
+                raise UsageError(f"it counts rank {twice.bit_length() - 1} twice")
+            ranks |= value.ranks
+        roundings = 1 + max(value.roundings for value in values)
+        self.roundings = max(self.roundings, roundings)
+        return _Value(piece, ranks, roundings)
+
+    def _forget_input(self, rank: int) -> None:
+        """Ragged blocks that share a buffer do not line up, so any output may cover any input."""
+        for block in range(self.input_blocks[rank]):
+            for part in range(self.parts):
+                self._values.pop(Chunk(rank, Space.INPUT, block, part), None)

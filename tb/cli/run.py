@@ -28,7 +28,14 @@ class Command(TyperCommand):
 
 
 def run(
-    collective: Annotated[str, Argument(metavar="COLLECTIVE", help="all_reduce.")],
+    collective: Annotated[
+        str,
+        Argument(
+            metavar="COLLECTIVE",
+            help="all_reduce, reduce_scatter, all_gather, all_to_all, all_to_all_v, broadcast, "
+            "reduce, gather, scatter, send_recv or barrier.",
+        ),
+    ],
     ranks: Annotated[
         int | None, Option(metavar="N", help="Chips.", show_default="4, or one a file")
     ] = None,
@@ -45,13 +52,34 @@ def run(
         str | None,
         Option(
             metavar="TYPE",
-            help="float32, bfloat16, float16 or int32.",
+            help="float32, bfloat16, float16, float64, e4m3, e5m2, or (u)int8, 32 or 64.",
             show_default="float32, or the files'",
         ),
     ] = None,
-    op: Annotated[str, Option(metavar="NAME", help="The operator: sum.")] = "sum",
+    op: Annotated[
+        str, Option(metavar="NAME", help="sum, avg, min, max, prod, and, or or xor.")
+    ] = "sum",
+    root: Annotated[int, Option(metavar="R", help="Of a rooted collective.")] = 0,
+    group: Annotated[
+        str | None, Option(metavar="R,R,...", help="Only these ranks take part.")
+    ] = None,
+    counts: Annotated[
+        str | None,
+        Option(
+            metavar="N,N/N,N",
+            help="For all_to_all_v: elements to each target, a row a source.",
+            show_default="random",
+        ),
+    ] = None,
     in_place: Annotated[bool, Option("--in-place", help="Use one buffer a rank.")] = False,
-    algorithm: Annotated[str, Option(metavar="NAME", help="auto or ring.")] = "auto",
+    algorithm: Annotated[
+        str,
+        Option(
+            metavar="NAME",
+            help="auto, direct, one_shot, ring, halving_doubling, tree, hierarchical, or a file.",
+        ),
+    ] = "auto",
+    explain: Annotated[bool, Option("--explain", help="Show why that algorithm.")] = False,
     topology: Annotated[
         Path | None,
         Option(metavar="FILE.toml", help="Racks and timing.", show_default="the simulator's"),
@@ -85,8 +113,13 @@ def run(
             sim=sim,
             seed=seed,
             topology=topology,
+            root=root,
+            group=group,
+            counts=counts,
         )
     )
     typer.echo(json.dumps(report.as_json(), indent=2) if as_json else report)
+    if explain and not as_json:
+        typer.echo(f"\n{report.program.explain()}")
     if report.first_wrong:
         raise RunError(report.first_wrong)

@@ -1,0 +1,36 @@
+"""Seeded random inputs that take no memory until they are read."""
+
+import numpy as np
+
+from msgengine.hw.abi.wqe import FLOAT_TYPES, DataType
+from msgengine.sw.elements import NUMPY_TYPES, Array, accumulator_type
+
+_PAGE = 1 << 15
+"""Elements that are drawn together."""
+
+
+class RandomArray:
+    """Normal floats, or integers over their whole range. Any slice can be drawn alone."""
+
+    def __init__(self, size: int, dtype: DataType, seed: int, rank: int) -> None:
+        self.size = size
+        self._dtype = dtype
+        self._key = seed, rank
+        self._latest: dict[int, Array] = {}
+
+    def __getitem__(self, span: slice) -> Array:
+        start, stop, _ = span.indices(self.size)
+        pages = [self._page(page) for page in range(start // _PAGE, stop // _PAGE + 1)]
+        return np.concatenate(pages)[start % _PAGE :][: stop - start]
+
+    def _page(self, page: int) -> Array:
+        if page not in self._latest:
+            self._latest = {page: self._draw(page)}
+        return self._latest[page]
+
+    def _draw(self, page: int) -> Array:
+        random, element = np.random.default_rng([*self._key, page]), NUMPY_TYPES[self._dtype]
+        count = min(_PAGE, self.size - page * _PAGE)
+        if self._dtype in FLOAT_TYPES:
+            return random.standard_normal(count, accumulator_type(self._dtype)).astype(element)
+        return np.frombuffer(random.bytes(count * element.itemsize), element)
