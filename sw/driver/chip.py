@@ -1,6 +1,8 @@
 """What the driver keeps about one rank."""
 
 from collections import Counter
+from collections.abc import Callable
+from typing import Any
 
 from msgengine.hw.abi.format import LINE_BYTES
 from msgengine.hw.abi.memory import HBM, SRAM
@@ -16,6 +18,7 @@ from msgengine.hw.abi.registers import (
 from msgengine.hw.config import FULL
 from msgengine.sw.device import Device, Endpoint, Simulation
 from msgengine.sw.driver.allocator import Allocator
+from msgengine.sw.driver.records import Record
 from msgengine.sw.errors import UsageError
 
 _COUNTER_OFFSETS = range(0x100, 0x200)
@@ -29,6 +32,11 @@ class Chip:
         self.closed = False
         self.hbm = Allocator(f"rank {rank}'s HBM", HBM)
         self.sram = Allocator(f"rank {rank}'s SRAM", SRAM)
+        self.endpoints: dict[int, Endpoint] = {}
+        """Where each chip-wide QP number leads."""
+        self.peers: dict[Endpoint, Endpoint] = {}
+        self.on_retired: Callable[[Record, Any], None] | None = None
+        """Is told of each packet's record and `work.Image`, while the image is still in memory."""
         self._simulation = simulation
         self._qps_on_nic = Counter[int]()
         self._route_count = 0
@@ -52,7 +60,12 @@ class Chip:
             raise UsageError(f"all {qp} QPs of rank {self.rank}'s NIC {nic} are in use")
         self._qps_on_nic[nic] += 1
         self.route(number, qp=qp, nic=nic, valid=1)
-        return number, Endpoint(self.rank, nic, qp)
+        self.endpoints[number] = Endpoint(self.rank, nic, qp)
+        return number, self.endpoints[number]
+
+    def connect(self, end: Endpoint, peer: Endpoint, epoch: int) -> None:
+        self.peers[end] = peer
+        self.device.connect(end.nic, end.qp, peer, epoch)
 
     def route(self, number: int, **row: int) -> None:
         """Write a row of every engine's table. No WQE may name a lower one that was skipped."""

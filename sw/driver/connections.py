@@ -36,4 +36,4 @@ class Connections:
 
     def _open(self, a: Endpoint, b: Endpoint) -> None:
         for end, peer in ((a, b), (b, a)):
-            self._chips[end.rank].device.connect(end.nic, end.qp, peer, self._epoch)
+            self._chips[end.rank].connect(end, peer, self._epoch)

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgengine.hw.abi.format import LINE_BYTES
 from msgengine.hw.abi.posted import ADDRESS, Kind, Target
@@ -10,7 +10,7 @@ from msgengine.sw.device import Simulation
 from msgengine.sw.driver.chip import Chip
 from msgengine.sw.driver.records import Record
 from msgengine.sw.driver.ring import Ring
-from msgengine.sw.driver.work import Work
+from msgengine.sw.driver.work import Image, Work
 from msgengine.sw.errors import ToolError
 
 
@@ -29,6 +29,8 @@ class Batch:
     submissions: int = 0
     first_cycle: int | None = None
     stuck: bool = False
+    images: list[Image] = field(default_factory=list)
+    """The packet of each record."""
 
 
 class Queue:
@@ -93,10 +95,13 @@ class Queue:
         for _ in range(count):
             submission = self._pending.popleft()
             submission.work._count_use(-1)
-            self._batch.records += [
-                self.rings[rank].read_record(sequence, submission.number)
-                for rank, sequence in submission.sequences.items()
-            ]
+            for rank, sequence in submission.sequences.items():
+                record = self.rings[rank].read_record(sequence, submission.number)
+                image = submission.work._images[rank]
+                self._batch.records.append(record)
+                self._batch.images.append(image)
+                if image.chip.on_retired:
+                    image.chip.on_retired(record, image)
 
     def _abort(self) -> None:
         for chip in self._chips:

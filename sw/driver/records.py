@@ -53,22 +53,35 @@ class Completion:
 
 
 class DeviceError(RunError):
-    """Work failed on a device. `record` is the root cause, and `records` has every rank's."""
+    """Work failed on a device. `record` is the root cause, and `records` has every rank's.
 
-    def __init__(self, records: Sequence[Record], stuck: bool = False) -> None:
+    After a hang, the message goes on to say who waited for whom.
+    """
+
+    def __init__(self, records: Sequence[Record], stuck: bool = False, hang: str = "") -> None:
         self.records = list(records)
-        self.record = min((r for r in records if r.status is not Status.OK), key=_remoteness)
+        self.record = _root_cause(records)
         message = str(self.record)
         if stuck and self.record.status is Status.ABORTED:
             message = message.removesuffix(Status.ABORTED.description)
             message += "It waited for something that could never happen."
         if any(record.submission for record in records):
             message = f"submission {self.record.submission}, {message}"
-        super().__init__(message)
-        self._stuck = stuck
+        super().__init__(f"{message}\n{hang}".rstrip())
+        self._stuck, self._hang = stuck, hang
 
-    def __reduce__(self) -> tuple[type["DeviceError"], tuple[list[Record], bool]]:
-        return type(self), (self.records, self._stuck)
+    def __reduce__(self) -> tuple[type["DeviceError"], tuple[list[Record], bool, str]]:
+        return type(self), (self.records, self._stuck, self._hang)
+
+
+def hung(records: Sequence[Record], stuck: bool) -> bool:
+    """Whether failed work was ended by a watchdog or by the driver, and by no fault before that."""
+    status = _root_cause(records).status
+    return status is Status.WATCHDOG or (stuck and status in (Status.ABORTED, Status.REMOTE_FAILED))
+
+
+def _root_cause(records: Sequence[Record]) -> Record:
+    return min((each for each in records if each.status is not Status.OK), key=_remoteness)
 
 
 def _remoteness(record: Record) -> tuple[int, int, int]:

@@ -20,6 +20,7 @@ class Image:
     chip: Chip
     addr: int
     subgraphs: int
+    size: int
 
     @classmethod
     def copy_in(
@@ -46,7 +47,7 @@ class Image:
             )
             wqe_addr += len(wqes)
         device.write_memory(addr, b"".join([*descriptors, *subgraphs]))
-        return cls(chip, addr, len(subgraphs))
+        return cls(chip, addr, len(subgraphs), wqe_addr - addr)
 
 
 class Work:

@@ -71,5 +71,6 @@ def _first_difference(rank: int, image: Image, wanted: bytes, found: bytes) -> M
     message = (
         f"rank {rank}, address {addr:#x}: expected {shown[0]}, got {shown[1]}; "
         f"{np.count_nonzero(differs):,} of the {differs.size:,} {unit} from {image.addr:#x} differ"
+        f", and this is {'element' if typed else 'byte'} {first}"
     )
     return Mismatch(rank, addr, expected, actual, message)

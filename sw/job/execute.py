@@ -4,8 +4,10 @@ import time
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 from msgengine.hw.config import FULL
+from msgengine.sw.debug.debugger import Debugger
 from msgengine.sw.device import Simulation
 from msgengine.sw.driver import DeviceError, Driver, Record, Stream
 from msgengine.sw.driver.stream import WATCHDOG_LOG2
@@ -28,6 +30,7 @@ def exec_job(
     topology: TopologyLike = None,
     engines: int | None = None,
     seed: int = 0,
+    debugger: Debugger | None = None,
 ) -> JobResult:
     """Run a job on a fresh simulator, and compare the outcome with the job's expected values.
 
@@ -42,8 +45,9 @@ def exec_job(
     # A collective's size is that of one buffer, and a rank has an input, an output and scratch.
     find_simulator(sim).check_job_size(chosen, max(sum(map(len, spans)) for spans in kept) // 4)
 
-    with closing(Driver(start_simulation(sim, None, None, seed, chosen))) as driver:
-        simulation = driver.simulation
+    debugger = debugger or Debugger()
+    simulation = start_simulation(sim, None, None, seed, chosen, debugger.waves)
+    with closing(Driver(simulation)) as driver, debugger.watch(driver):
         stream = _load(job, driver, used)
         started = time.perf_counter()
         records, cycles, failure = _run(stream, simulation)
@@ -54,6 +58,10 @@ def exec_job(
         ]
     result = JobResult(simulation.name, seed, cycles, wall_s, records, [], chosen, job, memory)
     mismatches = [*compare_completions(job, records, failure), *compare_memory(job, result.read)]
+    if mismatches and not failure and (first := mismatches[0]).addr is not None:
+        rerun = partial(exec_job, job, sim, topology=chosen, seed=seed)
+        origin = debugger.explain(first.rank, first.addr, lambda again: rerun(debugger=again))
+        mismatches[0] = replace(first, message=f"{first.message}\n{origin}")
     return replace(result, mismatches=mismatches)
 
 
@@ -90,7 +98,7 @@ def _load(job: Job, driver: Driver, used: Sequence[Footprint]) -> Stream:
     for pair in job.qps:
         ends = [driver.chip(end.rank).new_qp(_nic(pair, topology), end.qp)[1] for end in pair[:2]]
         for end, peer in zip(ends, reversed(ends), strict=True):
-            driver.chip(end.rank).device.connect(end.nic, end.qp, peer, 0)
+            driver.chip(end.rank).connect(end, peer, 0)
 
     stream = driver.stream(contexts=-(-_most_subgraphs(job) // topology.engines))
     subgraphs = {number: list(rank.subgraphs) for number, rank in enumerate(job.ranks)}

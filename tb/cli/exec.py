@@ -2,11 +2,17 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from msgengine.tb.cli.debugging import with_debugging
 
+if TYPE_CHECKING:
+    from msgengine.sw.debug.debugger import Debugger
+
+
+@with_debugging
 def exec_(
     job: Annotated[Path, Argument(metavar="JOB", help="A job's folder, or its job.json.")],
     sim: Annotated[
@@ -24,6 +30,8 @@ def exec_(
     ] = None,
     seed: Annotated[int, Option(metavar="N", help="For the reference's order.")] = 0,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    *,
+    debugger: "Debugger",
 ) -> None:
     """Run a job, whoever wrote its bytes, and compare with its expected values."""
     from msgengine.sw.job.execute import exec_job
@@ -31,8 +39,8 @@ def exec_(
 
     if output:
         check_output_folder(output)
-    result = exec_job(job, sim, topology=topology, engines=engines, seed=seed)
+    result = exec_job(job, sim, topology=topology, engines=engines, seed=seed, debugger=debugger)
     if output:
         result.write(output)
-    print(json.dumps(result.as_json(), indent=2) if as_json else result)
+    print(json.dumps(result.as_json() | debugger.as_json(), indent=2) if as_json else result)
     result.check()

@@ -51,10 +51,16 @@ _READABLE = {
     for register in registers_of(registers)
     if register.name in _COUNTED
 }
+_OF_CONTEXTS = {
+    register.address(context): (register, context)
+    for register in registers_of(EngineRegisters)
+    for context in range(FULL.contexts)
+    if register.per == "context"
+}
 
 
 class Chip(ModelledDevice):
-    """Streams and routes can be set up, and counters of things read. Other registers refuse."""
+    """Streams and routes can be set up, and contexts and counters of things read. Others refuse."""
 
     def __init__(
         self,
@@ -101,6 +107,9 @@ class Chip(ModelledDevice):
         raise UsageError(_no_register("write", block, unit, address))
 
     def _read_register(self, block: Target, unit: int, address: int) -> int:
+        found = self._blocks.get((block, unit))
+        if isinstance(found, Engine) and address in _OF_CONTEXTS:
+            return found.read_context(*_OF_CONTEXTS[address])
         if (block, address) not in _READABLE or (block, unit) not in self._blocks:
             raise UsageError(_no_register("read", block, unit, address))
         return self._blocks[block, unit].counters[_READABLE[block, address]]

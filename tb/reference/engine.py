@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from functools import partial
 
+from msgengine.hw.abi.events import EVENT, Lane
 from msgengine.hw.abi.posted import ADDRESS, COMPLETION, LAUNCH, Kind
 from msgengine.hw.abi.registers import EngineRegisters, Register
 from msgengine.hw.abi.status import Status
@@ -20,6 +21,9 @@ class Engine:
     def __init__(self, number: int, ports: Ports) -> None:
         self.running: dict[int, RunningSubgraph] = {}
         self.counters = Counter[str]()
+        self.events: list[tuple[int, Lane, Fields]] | None = None
+        """With their cycles, once it is made a list."""
+        self._latest: dict[int, RunningSubgraph] = {}
         self._number = number
         self._ring = RingWriter(ports)
         self._ports = replace(ports, post=self._ring.post)
@@ -30,9 +34,13 @@ class Engine:
         kind, context = ADDRESS["kind"].get(address), ADDRESS["queue"].get(address)
         subgraph = self.running.get(context)
         if kind == Kind.LAUNCH and not subgraph and context < FULL.contexts:
-            engine = Surroundings(self._ports, self._route, self.counters, self._number, context)
+            show = partial(self._show, context)
+            engine = Surroundings(
+                self._ports, self._route, self.counters, self._number, context, show
+            )
             ended = partial(self.running.__delitem__, context)
             self.running[context] = RunningSubgraph(engine, LAUNCH.unpack(message), ended)
+            self._latest[context] = self.running[context]
         elif kind == Kind.ABORT and subgraph:
             subgraph.interrupt(Status.ABORTED)
         elif kind == Kind.COMPLETION and subgraph:
@@ -46,6 +54,15 @@ class Engine:
             self._route_count = fields["value"]
         elif register is EngineRegisters.CLASSIC:
             self._ring.base = fields["addr"] if fields["enable"] else None
+
+    def read_context(self, register: Register, context: int) -> int:
+        return self._latest[context].read_register(register) if context in self._latest else 0
+
+    def _show(self, context: int, lane: Lane, **values: int) -> None:
+        if self.events is not None:
+            fields = EVENT.unpack(EVENT.pack(queue=context, **values))
+            del fields["valid"]
+            self.events.append((self._ports.order.now, lane, fields))
 
     def _route(self, qp: int) -> Fields | None:
         row = self._routes.get(qp)

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Callable, Mapping
 
+from msgengine.hw.abi.posted import Target
 from msgengine.hw.abi.status import Status
-from msgengine.sw.device import Simulation, Traffic
+from msgengine.sw.device import Event, Simulation, Traffic
 from msgengine.sw.errors import UsageError
 from msgengine.sw.topology import Topology
 from msgengine.tb.models.host import Host
@@ -63,6 +64,23 @@ class ReferenceSimulation(Simulation):
 
     def traffic(self) -> Traffic:
         return self._host.traffic(self._transport)
+
+    def record_events(self) -> None:
+        """Only the engines have events here."""
+        for engine in (engine for chip in self._chips for engine in chip.engines):
+            engine.events = engine.events or []
+
+    def take_events(self) -> list[Event]:
+        taken = []
+        for chip in self._chips:
+            for unit, engine in enumerate(chip.engines):
+                if events := engine.events:
+                    engine.events = []
+                    taken += [
+                        Event(cycle, chip.rank, Target.ENGINE, unit, lane, fields)
+                        for cycle, lane, fields in events
+                    ]
+        return sorted(taken, key=lambda event: event.cycle)
 
     def close(self) -> None:
         """It holds no process and no file."""

@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from msgengine.hw.abi.events import Lane
 from msgengine.hw.abi.format import LINE_BYTES
 from msgengine.hw.abi.posted import ADDRESS, DONE, REQUEST, Kind, Target
+from msgengine.hw.abi.registers import ContextState, EngineRegisters, Register, Stall
 from msgengine.hw.abi.status import Status
 from msgengine.hw.abi.wqe import NMC_OPCODES, RDMA_OPCODES, SEMAPHORE_OPCODES, Opcode
 from msgengine.hw.config import FULL
@@ -26,6 +28,8 @@ class Surroundings:
     counters: Counter[str]
     number: int
     context: int
+    show: Callable[..., None]
+    """Takes the lane and the fields of an event."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,9 @@ class RunningSubgraph:
         self._flagged: dict[int, Outcome] = {}
         self._last_progress = self._order.now
         self._step_due = False
+        self._stopped_with: list[_Wqe] = []
+        self._reported = False
+        engine.show(Lane.LAUNCH)
         self._step_later()
 
     @property
@@ -65,6 +72,23 @@ class RunningSubgraph:
         if not period_log2 or unwatched or self._status is not Status.OK:
             return None
         return self._last_progress + (1 << period_log2)
+
+    def read_register(self, register: Register) -> int:
+        """Of its context's three. They keep what they showed when it stopped."""
+        waiting = self._stopped_with or list(self._in_flight.values())
+        if register is EngineRegisters.CONTEXT_BASE:
+            return self._launch["wqe_addr"]
+        if register is EngineRegisters.CONTEXT_PENDING:
+            return sum(1 << wqe.index % FULL.window for wqe in waiting)
+        following = self._next
+        causes = [_stall(wqe, following) for wqe in waiting] if following else []
+        stall = Stall.TAIL if waiting and self._issued == self._launch["wqes"] else Stall.NONE
+        return register.format.pack(
+            state=ContextState.IDLE if self._reported else ContextState.RUNNING,
+            stall=min(filter(None, causes), default=stall),
+            status=self._status,
+            issued=self._issued,
+        )
 
     def interrupt(self, status: Status) -> None:
         """An abort, or the watchdog."""
@@ -110,12 +134,13 @@ class RunningSubgraph:
         return _Wqe(self._issued, word, fields, route)
 
     def _may_issue(self, wqe: _Wqe) -> bool:
-        return not any(_holds_back(earlier, wqe) for earlier in self._in_flight.values())
+        return not any(_stall(earlier, wqe) for earlier in self._in_flight.values())
 
     def _issue(self, wqe: _Wqe) -> None:
         self._in_flight[wqe.index] = wqe
         self._issued += 1
         self._engine.counters["wqes"] += 1
+        self._engine.show(Lane.ISSUE, opcode=wqe.opcode, index=wqe.index)
         self._last_progress = self._order.now
         self._step_later()
         if wqe.route:
@@ -172,18 +197,21 @@ class RunningSubgraph:
             self._watch(wqe)
 
     def _complete(self, wqe: _Wqe, status: Status = Status.OK) -> None:
+        if status is not Status.OK:
+            self._stop(status, wqe.index, wqe)
         del self._in_flight[wqe.index]
         self._last_progress = self._order.now
-        if status is not Status.OK:
-            self._stop(status, wqe.index)
+        if wqe.opcode != Opcode.NOP:
+            self._engine.show(Lane.COMPLETION, status=status, index=wqe.index)
         self._step_later()
 
-    def _stop(self, status: Status, culprit: int) -> None:
+    def _stop(self, status: Status, culprit: int, ended: _Wqe | None = None) -> None:
         if self._status is not Status.OK:
             return
         self._status, self._culprit = status, culprit
-        for wqe in self._in_flight.values():
-            if wqe.route:
+        self._stopped_with = list(self._in_flight.values())
+        for wqe in self._stopped_with:
+            if wqe.route and wqe is not ended:
                 self._post_to_nic(Kind.FLUSH, wqe.route, 0)
         self._step_later()
 
@@ -201,17 +229,21 @@ class RunningSubgraph:
             invalid=any(result.invalid for result in self._flagged.values()),
         )
         engine.ports.post(self._launch["reply_to"], done)
+        engine.show(Lane.DONE, status=self._status, index=self._culprit)
+        self._reported = True
         self._ended()
 
 
-def _holds_back(earlier: _Wqe, wqe: _Wqe) -> bool:
-    """Whether `wqe` must wait because `earlier` is not complete."""
+def _stall(earlier: _Wqe, wqe: _Wqe) -> Stall:
+    """Why `wqe` must wait, if it must, because `earlier` is not complete."""
     distance = wqe.index - earlier.index
-    return bool(
-        distance in (wqe.fields["wqe_sync"], FULL.window)
-        or earlier.fields["fence"]
-        or earlier.opcode == Opcode.WAIT
-        or wqe.fields["sync"]
-        or (wqe.fields["rx_sync"] and earlier.opcode == Opcode.RECV)
-        or (wqe.opcode in SEMAPHORE_OPCODES and earlier.opcode in SEMAPHORE_OPCODES)
-    )
+    holds = {
+        Stall.WAIT: earlier.opcode == Opcode.WAIT,
+        Stall.FENCE: earlier.fields["fence"],
+        Stall.WQE_SYNC: distance == wqe.fields["wqe_sync"],
+        Stall.RX_SYNC: wqe.fields["rx_sync"] and earlier.opcode == Opcode.RECV,
+        Stall.SYNC: wqe.fields["sync"],
+        Stall.WINDOW: distance == FULL.window,
+        Stall.UNIT: wqe.opcode in SEMAPHORE_OPCODES and earlier.opcode in SEMAPHORE_OPCODES,
+    }
+    return next(filter(holds.get, holds), Stall.NONE)

@@ -93,7 +93,7 @@ def _rank_groups(dump: DumpReader, scopes: Mapping[Top, str]) -> Rows:
     def is_idle(top: Top) -> bool:
         return not dump.raised(f"{scopes[top]}.{_SYSTEM_VIEWS[top.block].launch.path}")
 
-    shown = {top.block: top for top in reversed(sorted(scopes, key=is_idle))}
+    shown = {top.block: top for top in sorted(scopes, key=is_idle)[::-1]}
     groups = []
     for top, scope in scopes.items():
         owner = {Target.ENGINE: f"engine {top.unit} ", Target.NIC: f"NIC {top.unit} "}

@@ -52,9 +52,9 @@ def test_a_legal_but_wrong_wqe_is_a_mismatch():
     result = exec_job(transfer(length=5), "reference")
     with pytest.raises(RunError) as caught:
         result.check()
-    assert str(caught.value) == (
+    assert str(caught.value).splitlines()[0] == (
         "rank 1, address 0x4000000005: expected 0x65, got 0x00; "
-        "3 of the 8 bytes from 0x4000000000 differ"
+        "3 of the 8 bytes from 0x4000000000 differ, and this is byte 5"
     )
 
 

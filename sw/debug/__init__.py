@@ -1,0 +1,1 @@
+"""Explains runs: hangs, mismatches, timelines and counters. docs/debugging.md shows each."""
