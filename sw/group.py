@@ -19,8 +19,8 @@ from msgengine.sw.schedule.collective import find_collective
 class Group:
     """Its ranks, roots included, are numbered from 0 in the order of `members`.
 
-    A collective takes one array a rank. `in_place` is about device memory: the caller's arrays never
-    change. `algorithm` is a name, the path of a file, or a function that fills a `Schedule`.
+    A collective takes one array a rank. `in_place` is about device memory: the caller's arrays
+    never change. `algorithm` is a name, a file's path, or a function that fills a `Schedule`.
     """
 
     def __init__(

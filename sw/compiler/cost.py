@@ -26,6 +26,7 @@ Times: TypeAlias = NDArray[Any]
 _SEGMENTS = (1, 2, 3, 4, 6, 8)
 _MAX_SLICE_BYTES = WQES[Opcode.SEND]["length"].max // BEAT_BYTES * BEAT_BYTES
 _QPS_PER_NIC = FULL.qps_per_nic // FULL.streams
+_LARGE_SLICE_BYTES = 64 << 10
 _CLOSE_ENOUGH = 1.002
 
 # Cycles of logic, from the latency tables in docs/blocks.
@@ -185,7 +186,10 @@ class _Model:
             most = min(most, len(nics) * (_QPS_PER_NIC // peers))
         most = max(1, most) if lowering.sliceable else 1
         even = {len(nics) * times for nics in self._networks for times in (1, 2, 3, 4)}
-        return sorted(n for n in {1, 2, 4, 8, topology.engines, most, *even} if n <= most)
+        # The model takes every reduction to run at full rate, so large ones get the engines' slack.
+        large = lowering.longest >= topology.engines * _LARGE_SLICE_BYTES
+        least = min(most, topology.engines) if large and lowering.schedule.roundings else 1
+        return sorted(n for n in {1, 2, 4, 8, topology.engines, most, *even} if least <= n <= most)
 
     def wire_ns(self) -> float:
         loads: dict[tuple[range, bool], Times] = defaultdict(lambda: np.zeros(self.ranks))

@@ -88,7 +88,7 @@ class Lowering:
         return ordered
 
     def _turn(self, operation: Operation) -> tuple[int, int, int]:
-        """Each rank starts with the peer after it, so that no rank gets everyone's first message."""
+        """Each rank starts with the peer after it, so that the first messages do not collide."""
         distance = (operation.target.rank - operation.sources[0].rank - 1) % self.schedule.ranks
         return operation.hop, operation.depth, distance
 

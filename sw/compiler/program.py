@@ -1,7 +1,7 @@
 """A schedule at one size, spread over engines and NICs.
 
 Every chunk is cut into *lanes*. A lane runs the whole schedule on its slice, as one subgraph a rank
-with QPs of its own, so lanes never wait for each other. A lane's slice is cut again into *segments*,
+with QPs of its own, so lanes never wait for each other. Its slice is cut again into *segments*,
 which take turns, so that one is on the wire while another is being reduced.
 """
 

@@ -1,6 +1,6 @@
 """What the driver keeps about one rank."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -37,6 +37,9 @@ class Chip:
         self.peers: dict[Endpoint, Endpoint] = {}
         self.on_retired: Callable[[Record, Any], None] | None = None
         """Is told of each packet's record and `work.Image`, while the image is still in memory."""
+        self.idle_qps = defaultdict[int, dict[int, Callable[[], None]]](dict)
+        """By NIC and number, longest idle first: how to disconnect the QPs that nobody holds."""
+        self._spare_qps = defaultdict[int, list[int]](list)
         self._simulation = simulation
         self._qps_on_nic = Counter[int]()
         self._route_count = 0
@@ -62,6 +65,18 @@ class Chip:
         self.route(number, qp=qp, nic=nic, valid=1)
         self.endpoints[number] = Endpoint(self.rank, nic, qp)
         return number, self.endpoints[number]
+
+    def take_qp(self, nic: int) -> int:
+        """A routed QP's number. When the NIC has no more, its longest idle connection gives way."""
+        spare, idle = self._spare_qps[nic], self.idle_qps[nic]
+        if not spare and idle and self._qps_on_nic[nic] == FULL.qps_per_nic:
+            next(iter(idle.values()))()
+        return spare.pop() if spare else self.new_qp(nic)[0]
+
+    def give_back_qp(self, number: int) -> None:
+        nic = self.endpoints[number].nic
+        self.idle_qps[nic].pop(number, None)
+        self._spare_qps[nic].append(number)
 
     def connect(self, end: Endpoint, peer: Endpoint, epoch: int) -> None:
         self.peers[end] = peer

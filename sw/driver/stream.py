@@ -52,7 +52,7 @@ class Stream:
         """
         nic = whole_number("nic", nic, most=self._simulation.topology.nics - 1)
         channel = whole_number("channel", channel)
-        return self._connections.between(self._rank(a), self._rank(b), nic, channel)
+        return self._connections.hold(self._rank(a), self._rank(b), nic, channel)
 
     def load(
         self, subgraphs: Mapping[int, Wqes | Sequence[Wqes]], *, watchdog_log2: int = WATCHDOG_LOG2
@@ -91,15 +91,14 @@ class Stream:
                 scratch.append(self._allocate_scratch(program, position))
                 undo.callback(scratch[-1].free)
             subgraphs = {
-                rank: self._encode_program(program, position, spaces)
+                rank: self._encode_program(program, position, spaces, undo)
                 for position, rank in enumerate(program.group)
             }
             # Far longer than any rank can need, even at a byte a cycle.
             most_bytes = max(buffer.size for buffers in spaces.values() for buffer in buffers)
             watchdog_log2 = max(WATCHDOG_LOG2, most_bytes.bit_length() + 1)
             work = self.load(subgraphs, watchdog_log2=watchdog_log2)
-            undo.pop_all()
-        work._scratch = scratch
+            work._resources = undo.pop_all()
         work._buffers = [buffer for buffers in spaces.values() for buffer in buffers]
         return work
 
@@ -109,7 +108,7 @@ class Stream:
             if not isinstance(work, Work):
                 raise UsageError(f"expected work from load or bind, not {type(work).__name__}")
             work._check_runs_on(self)
-        if self._settled_connections != len(self._connections):
+        if self._settled_connections != self._connections.opened:
             self._settle()
         for work in works:
             self._queue.append(work)
@@ -146,7 +145,7 @@ class Stream:
 
     def _settle(self) -> None:
         self._simulation.settle()
-        self._settled_connections = len(self._connections)
+        self._settled_connections = self._connections.opened
 
     def _rank(self, rank: int) -> int:
         return whole_number("rank", rank, most=len(self._chips) - 1)
@@ -176,15 +175,17 @@ class Stream:
         return self._allocate(rank, size)
 
     def _encode_program(
-        self, program: Program, position: int, spaces: Mapping[Space, Sequence[Buffer]]
+        self,
+        program: Program,
+        position: int,
+        spaces: Mapping[Space, Sequence[Buffer]],
+        resources: ExitStack,
     ) -> list[Subgraph]:
-        group, between = program.group, self._connections.between
-        binding = Binding(
-            addresses={space: buffers[position].addr for space, buffers in spaces.items()},
-            keys={space: buffers[position].key for space, buffers in spaces.items()},
-            qps={
-                link: between(group[position], group[link.peer], link.nic, link.channel)[0]
-                for link in program.links(position)
-            },
-        )
-        return program.subgraphs(position, binding)
+        qps = {}
+        for link in program.links(position):
+            connection = program.group[position], program.group[link.peer], link.nic, link.channel
+            qps[link], _ = self._connections.hold(*connection)
+            resources.callback(self._connections.release, *connection)
+        addresses = {space: buffers[position].addr for space, buffers in spaces.items()}
+        keys = {space: buffers[position].key for space, buffers in spaces.items()}
+        return program.subgraphs(position, Binding(addresses, keys, qps))

@@ -1,6 +1,7 @@
 """Subgraphs in device memory, ready to be submitted any number of times."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 from msgengine.hw.abi.format import LINE_BYTES, VERSION
@@ -57,12 +58,12 @@ class Work:
         self._stream = stream
         self._images = images
         self._buffers: list[Buffer] = []
-        self._scratch: list[Buffer] = []
+        self._resources = ExitStack()
         self._queued_uses = 0
         self._freed = False
 
     def free(self) -> None:
-        """Give back its WQEs' memory and its scratch. Freeing twice is harmless."""
+        """Give back its WQEs' memory, its scratch and its QPs. Freeing twice is harmless."""
         if self._freed or any(image.chip.closed for image in self._images.values()):
             return
         if self._queued_uses:
@@ -70,8 +71,7 @@ class Work:
         self._freed = True
         for image in self._images.values():
             image.chip.hbm.free(image.addr)
-        for buffer in self._scratch:
-            buffer.free()
+        self._resources.close()
 
     def _check_runs_on(self, stream: object) -> None:
         if self._stream is not stream:
