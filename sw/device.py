@@ -5,7 +5,7 @@ entry-point group `msgengine.simulators`.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -110,6 +110,8 @@ class Simulation(ABC):
     """Whether its cycle counts are those of the RTL. If not, they only order events."""
 
     devices: Sequence[Device]
+    on_progress: Callable[[int, Traffic], None] | None = None
+    """A simulator may call this a few times a second as it runs, with `now` and `traffic()`."""
 
     def __init__(self, topology: Topology, seed: int = 0) -> None:
         self.topology = topology

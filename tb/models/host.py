@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
+from typing import Protocol
 
 from msgengine.hw.abi import posted
 from msgengine.hw.abi.packet import RECORD, SEQUENCE_BITS
@@ -9,12 +10,19 @@ from msgengine.hw.abi.posted import Kind, Target
 from msgengine.hw.abi.registers import DispatcherRegisters
 from msgengine.hw.config import FULL
 from msgengine.sw.device import Device, Endpoint, Region, Traffic
-from msgengine.tb.models.memory import Memory
 from msgengine.tb.models.transport import Transport
 
 _SEQUENCES = 1 << SEQUENCE_BITS
 _START = DispatcherRegisters.STREAM_START
 _STREAM_STARTED_AT = {_START.address(stream): stream for stream in range(FULL.streams)}
+
+
+class Bytes(Protocol):
+    """A rank's memory, as far as the host is concerned."""
+
+    def read(self, addr: int, length: int) -> bytes: ...
+
+    def write(self, addr: int, data: bytes) -> None: ...
 
 
 class Host:
@@ -49,7 +57,7 @@ class Host:
 class ModelledDevice(Device):
     """A rank whose memory and NICs are the models. A subclass supplies the three blocks."""
 
-    def __init__(self, rank: int, host: Host, memory: Memory, transport: Transport) -> None:
+    def __init__(self, rank: int, host: Host, memory: Bytes, transport: Transport) -> None:
         self.rank = rank
         self._host = host
         self._memory = memory

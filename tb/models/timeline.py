@@ -4,8 +4,9 @@ import heapq
 import itertools
 import math
 from collections.abc import Callable
-from typing import TypeVarTuple
+from typing import TypeVar, TypeVarTuple
 
+_T = TypeVar("_T")
 _Arguments = TypeVarTuple("_Arguments")
 
 
@@ -36,6 +37,18 @@ class Timeline:
         if time < self.now:
             raise ValueError(f"cycle {time} is past; it is {self.now}")
         heapq.heappush(self._calls, (time, source, next(self._serial), function, arguments))
+
+    def reserve(self) -> int:
+        """A place in the order, for a call whose time is not known yet."""
+        return next(self._serial)
+
+    def at_reserved(
+        self, time: float, source: int, place: int, function: Callable[[_T], object], argument: _T
+    ) -> None:
+        """As if `at` had been called when `place` was reserved."""
+        if time < self.now:
+            raise ValueError(f"cycle {time} is past; it is {self.now}")
+        heapq.heappush(self._calls, (time, source, place, function, (argument,)))
 
     def run_until(self, cycle: int) -> None:
         """Make every call up to and including `cycle`, and then stay there."""

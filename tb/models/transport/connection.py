@@ -1,47 +1,64 @@
 """What the two halves of a QP share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
 
 from msgengine.hw.abi import link
-from msgengine.sw.device import Endpoint
-from msgengine.sw.topology import Topology
+from msgengine.sw.device import Endpoint, Region
 from msgengine.tb.models.transport.dma import Dma
 from msgengine.tb.models.transport.egress import Egress
-from msgengine.tb.models.transport.wire import Data, Packet, Port, Reply
+from msgengine.tb.models.transport.wire import Data, Flow, Port, Reply
 
 
-@dataclass(frozen=True)
+@dataclass
 class Resources:
     """The parts of a NIC that all its QPs use."""
 
-    topology: Topology
     port: Port
     dma: Dma
     egress: Egress
+    regions: Mapping[int, Region]
     to_doorbell: Callable[[int], None]
+    port_of: Callable[[Endpoint], Port]
+    placed_bytes: int = 0
+    cross_rack_bytes: int = 0
+
+    def allows(self, key: int, addr: int, length: int, *, remote: bool = False) -> bool:
+        """Whether the region of `key` holds these bytes, and lets a peer write them if `remote`."""
+        region = self.regions.get(key)
+        return (
+            region is not None
+            and region.addr <= addr <= region.addr + region.length - length
+            and (region.remote_write or not remote)
+        )
+
+    def drop(self, body: Data | Reply) -> None:
+        if isinstance(body, Data) and body.size:
+            self.dma.discard(body.payload)
 
 
-@dataclass(frozen=True)
 class Connection:
     """One end of a connection, for one epoch."""
 
-    nic: Resources
-    end: Endpoint
-    peer: Endpoint
-    epoch: int
+    def __init__(self, nic: Resources, end: Endpoint, peer: Endpoint, epoch: int) -> None:
+        self.nic = nic
+        self.end = end
+        self.peer_port = nic.port_of(peer)
+        self.outgoing = Flow(end, peer, epoch)
+        self.incoming = Flow(peer, end, epoch)
+        rack_of = nic.port.topology.rack_of
+        self.crosses_racks = rack_of(end.rank) != rack_of(peer.rank)
 
     def command(self, command: link.Command, **fields: int) -> None:
-        self.nic.to_doorbell(link.COMMAND.pack(command=command, qp=self.end.qp, **fields))
+        self.nic.to_doorbell(self._word(command, fields))
 
     def command_after_writes(self, command: link.Command, **fields: int) -> None:
-        self.nic.dma.after_writes(partial(self.command, command, **fields))
-
-    def send(self, data: Data) -> None:
-        self.nic.port.send(Packet(self.end, self.peer, self.epoch, data))
+        self.nic.dma.writes.then(self.nic.to_doorbell, self._word(command, fields))
 
     def reply(self, reply: Reply) -> None:
         """Replies keep their order, and leave once the data received so far is in memory."""
-        packet = Packet(self.end, self.peer, self.epoch, reply)
-        self.nic.dma.after_writes(partial(self.nic.egress.reply, packet))
+        packet = self.peer_port, self.outgoing, reply, self.nic.port.reply_cycles
+        self.nic.dma.writes.then(self.nic.egress.reply, packet)
+
+    def _word(self, command: link.Command, fields: dict[str, int]) -> int:
+        return link.COMMAND.pack(command=command, qp=self.end.qp, **fields)

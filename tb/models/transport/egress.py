@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from msgengine.tb.models.transport.wire import Packet, Port
 
-Turn = Callable[[], int | None]
-"""Starts one packet and returns its payload size, or returns None if it has none to start."""
+Turn = Callable[[], float | None]
+"""Starts one packet and returns its cycles on the link, or returns None if it has none to start."""
 
 
 class Egress:
@@ -13,6 +13,7 @@ class Egress:
 
     def __init__(self, port: Port) -> None:
         self._port = port
+        self._timeline = port.timeline
         self._turns: dict[Turn, None] = {}  # an ordered set
         self._next_slot = 0.0
         self._running = False
@@ -22,22 +23,21 @@ class Egress:
         self._turns.setdefault(turn)
         if not self._running:
             self._running = True
-            self._port.at(max(self._port.now, self._next_slot), self._rotate)
+            self._port.at(max(self._timeline.now, self._next_slot), self._rotate)
 
     def reply(self, packet: Packet) -> None:
-        self._take_slot(None)
-        self._port.at(self._port.now + self._port.pipeline, self._port.send, packet)
+        port, now = self._port, self._timeline.now
+        self._next_slot = max(self._next_slot, now) + port.reply_cycles
+        port.at(now + port.pipeline, port.send, packet)
 
     def _rotate(self) -> None:
-        while self._turns and self._next_slot <= self._port.now:
-            turn = next(iter(self._turns))
-            del self._turns[turn]
-            if (payload_bytes := turn()) is not None:
-                self._take_slot(payload_bytes)
-                self._turns.setdefault(turn)
-        self._running = bool(self._turns)
-        if self._running:
-            self._port.at(self._next_slot, self._rotate)
-
-    def _take_slot(self, payload_bytes: int | None) -> None:
-        self._next_slot = max(self._next_slot, self._port.now) + self._port.duration(payload_bytes)
+        turns, now = self._turns, self._timeline.now
+        while turns and self._next_slot <= now:
+            turn = next(iter(turns))
+            del turns[turn]
+            if (cycles := turn()) is not None:
+                self._next_slot = now + cycles
+                turns[turn] = None
+        self._running = bool(turns)
+        if turns:
+            self._timeline.at(self._next_slot, self._port.number, self._rotate)

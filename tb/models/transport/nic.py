@@ -1,18 +1,13 @@
 """One NIC: opens and closes QPs, and hands each answer and packet to the QP it is for."""
 
-from collections.abc import Callable
-
 from msgengine.hw.abi import link, posted
 from msgengine.hw.abi.link import Answer, Command
 from msgengine.hw.abi.status import Status
 from msgengine.sw.device import Endpoint
-from msgengine.sw.topology import Topology
 from msgengine.tb.models.transport.connection import Connection, Resources
-from msgengine.tb.models.transport.dma import Dma
-from msgengine.tb.models.transport.egress import Egress
 from msgengine.tb.models.transport.receiver import Receiver
 from msgengine.tb.models.transport.sender import Sender
-from msgengine.tb.models.transport.wire import Data, Nak, Packet, Port
+from msgengine.tb.models.transport.wire import Data, Flow, Nak, Reply
 
 PIPELINE_REQUESTS = 16
 """Requests that a NIC has pulled, or is owed, and has not wholly sent."""
@@ -53,23 +48,19 @@ class _QueuePair:
 
 
 class Nic:
-    def __init__(
-        self, topology: Topology, port: Port, dma: Dma, to_doorbell: Callable[[int], None]
-    ) -> None:
-        self.port = port
-        self.dma = dma
-        self._resources = Resources(topology, port, dma, Egress(port), to_doorbell)
+    def __init__(self, resources: Resources) -> None:
+        self.resources = resources
         self._qps: dict[int, _QueuePair] = {}
         self._after_flush: dict[int, Connection] = {}
         self._unconfirmed: set[int] = set()
-        port.deliver = self._on_packet
+        resources.port.deliver = self._on_packet
 
     @property
     def opening(self) -> bool:
         return bool(self._after_flush or self._unconfirmed)
 
     def connect(self, end: Endpoint, peer: Endpoint, epoch: int) -> None:
-        connection = Connection(self._resources, end, peer, epoch)
+        connection = Connection(self.resources, end, peer, epoch)
         if not self._qps:
             for _ in range(PIPELINE_REQUESTS):
                 connection.command(Command.PULL_SEND)
@@ -98,15 +89,16 @@ class Nic:
         self._qps[connection.end.qp] = _QueuePair(connection)
         self._unconfirmed.add(connection.end.qp)
 
-    def _on_packet(self, packet: Packet) -> None:
-        qp, body = self._qps.get(packet.target.qp), packet.body
-        if qp and (qp.connection.peer, qp.connection.epoch) != (packet.source, packet.epoch):
-            return
-        if qp and qp.open:
+    def _on_packet(self, flow: Flow, body: Data | Reply) -> None:
+        qp = self._qps.get(flow.target.qp)
+        if qp and qp.connection.incoming != flow:
+            self.resources.drop(body)
+        elif qp and qp.open:
             if isinstance(body, Data):
                 qp.receiver.on_data(body)
             else:
                 qp.sender.on_reply(body)
         elif isinstance(body, Data):
-            closed = Connection(self._resources, packet.target, packet.source, packet.epoch)
+            self.resources.drop(body)
+            closed = Connection(self.resources, flow.target, flow.source, flow.epoch)
             closed.reply(Nak(Status.REMOTE_FAILED))

@@ -9,6 +9,8 @@ from msgengine.hw.abi.wqe import Opcode
 from msgengine.tb.models.transport.connection import Connection
 from msgengine.tb.models.transport.wire import Ack, Data, Nak, NotReady, Ready, Request
 
+_SEND = int(Opcode.SEND)
+
 
 class Receiver:
     """Places packets in order, and drops any but the one that it expects.
@@ -20,8 +22,7 @@ class Receiver:
         self._connection = connection
         self._nic = connection.nic
         self._close = close
-        rack_of = self._nic.topology.rack_of
-        self._crosses_racks = rack_of(connection.end.rank) != rack_of(connection.peer.rank)
+        self._packets_per_ack = connection.nic.port.topology.packets_per_ack
         self._waiting: deque[Data] = deque()
         self._sequence = self._offset = 0  # of the packet expected
         self._since_ack = 0
@@ -49,7 +50,7 @@ class Receiver:
     def on_no_recv(self) -> None:
         self._pulling = False
         self._placed = None
-        self._waiting.clear()
+        self._drop_waiting()
         self._peer_parked = True
         # What a WRITE_IMM has placed is not sent again: a WAIT may have consumed it by then.
         self._connection.reply(NotReady(self._offset))
@@ -64,17 +65,22 @@ class Receiver:
         self.on_recv_posted()
         if self._waiting or self._placed:
             self._connection.reply(Nak(Status.REMOTE_FAILED))
-        self._waiting.clear()
+        self._drop_waiting()
+
+    def _drop_waiting(self) -> None:
+        while self._waiting:
+            self._nic.drop(self._waiting.popleft())
 
     def _work(self) -> None:
-        while self._waiting and not self._pulling:
-            data = self._waiting[0]
-            if (data.sequence, data.offset) != (self._sequence, self._offset):
-                self._waiting.popleft()
-            elif data.request["opcode"] != Opcode.SEND:
-                self._take_write(self._waiting.popleft())
+        waiting = self._waiting
+        while waiting and not self._pulling:
+            data = waiting[0]
+            if data.offset != self._offset or data.sequence != self._sequence:
+                self._nic.drop(waiting.popleft())
+            elif data.request["opcode"] != _SEND:
+                self._take_write(waiting.popleft())
             elif self._buffer:
-                self._take_send(self._waiting.popleft(), self._buffer)
+                self._take_send(waiting.popleft(), self._buffer)
             else:
                 self._pull()
 
@@ -85,35 +91,40 @@ class Receiver:
     def _take_send(self, data: Data, recv: Request) -> None:
         addr, room, length = recv["local_addr"], recv["length"], data.request["length"]
         if length > room:
-            self._fail(Status.REMOTE_LENGTH, Status.LOCAL_LENGTH)
-        elif length and not self._nic.dma.allows(recv["lkey"], addr, room):
-            self._fail(Status.REMOTE_FAILED, Status.LOCAL_ACCESS)
-        else:
-            self._place(addr, data)
-            if data.last:
-                self._buffer = None
-                self._connection.command_after_writes(Command.COMPLETE_RECV, length=length)
-                self._end_message()
+            self._fail(data, Status.REMOTE_LENGTH, Status.LOCAL_LENGTH)
+        elif length and not self._nic.allows(recv["lkey"], addr, room):
+            self._fail(data, Status.REMOTE_FAILED, Status.LOCAL_ACCESS)
+        elif self._place(addr, data, length):
+            self._buffer = None
+            self._connection.command_after_writes(Command.COMPLETE_RECV, length=length)
+            self._end_message()
 
     def _take_write(self, data: Data) -> None:
         write = data.request
         addr, length = write["remote_addr"], write["length"]
-        if data.payload and not self._nic.dma.allows(write["rkey"], addr, length, remote=True):
-            self._fail(Status.REMOTE_ACCESS)
-            return
-        self._place(addr, data)
-        if data.last and write["opcode"] == Opcode.WRITE_IMM:
-            self._placed = write
-            self._pull()
-        elif data.last:
-            self._end_message()
+        if data.size and not self._nic.allows(write["rkey"], addr, length, remote=True):
+            self._fail(data, Status.REMOTE_ACCESS)
+        elif self._place(addr, data, length):
+            if write["opcode"] == Opcode.WRITE_IMM:
+                self._placed = write
+                self._pull()
+            else:
+                self._end_message()
 
-    def _place(self, addr: int, data: Data) -> None:
-        self._nic.dma.write(addr + data.offset, data.payload, crossed_racks=self._crosses_racks)
-        self._offset += len(data.payload)
+    def _place(self, addr: int, data: Data, length: int) -> bool:
+        """Write a packet of a message of `length` bytes at `addr`. True if it is the last."""
+        if size := data.size:
+            nic = self._nic
+            nic.dma.write(addr + data.offset, size, data.payload)
+            nic.placed_bytes += size
+            if self._connection.crosses_racks:
+                nic.cross_rack_bytes += size
+            self._offset += size
         self._since_ack += 1
-        if self._since_ack >= self._nic.topology.packets_per_ack and not data.last:
+        last = self._offset == length
+        if self._since_ack >= self._packets_per_ack and not last:
             self._acknowledge()
+        return last
 
     def _end_message(self) -> None:
         self._sequence += 1
@@ -124,7 +135,8 @@ class Receiver:
         self._since_ack = 0
         self._connection.reply(Ack(self._sequence))
 
-    def _fail(self, for_peer: Status, for_recv: Status | None = None) -> None:
+    def _fail(self, data: Data, for_peer: Status, for_recv: Status | None = None) -> None:
+        self._nic.drop(data)
         if for_recv is not None:
             self._connection.command_after_writes(Command.COMPLETE_RECV, status=for_recv)
         self._connection.reply(Nak(for_peer))

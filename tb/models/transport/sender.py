@@ -22,6 +22,7 @@ class Sender:
         self._connection = connection
         self._nic = connection.nic
         self._close = close
+        self._most_bytes = connection.nic.port.topology.packet_payload_bytes
         self._unsent: deque[Request] = deque()  # each holds one PULL_SEND
         self._offset = 0  # within the first of those
         self._unacknowledged: deque[int] = deque()  # the lengths of requests wholly sent
@@ -75,23 +76,24 @@ class Sender:
         if not (self._rewinding or self._parked):
             self._connection.command(Command.RESUME)
 
-    def _start_packet(self) -> int | None:
+    def _start_packet(self) -> float | None:
         if not self._unsent or self._refused:
             return None
-        request, offset, dma = self._unsent[0], self._offset, self._nic.dma
+        request, offset, nic = self._unsent[0], self._offset, self._nic
         addr, length = request["local_addr"], request["length"]
-        size = min(length - offset, self._nic.topology.packet_payload_bytes)
-        if size and not dma.allows(request["lkey"], addr, length):
+        size = min(length - offset, self._most_bytes)
+        if size and not nic.allows(request["lkey"], addr, length):
             self._refused = True
             self._report_refusal()
             return None
         sequence = self._acknowledged + len(self._unacknowledged)
-        send = self._connection.send
-        dma.read(addr + offset, size, lambda data: send(Data(sequence, request, offset, data)))
+        data = Data(sequence, request, offset, size, size and nic.dma.read(addr + offset, size))
+        connection, cycles = self._connection, nic.port.data_cycles(size)
+        nic.dma.reads.then(nic.port.send, (connection.peer_port, connection.outgoing, data, cycles))
         self._offset += size
         if self._offset == length:
             self._next_request()
-        return size
+        return cycles
 
     def _next_request(self) -> None:
         self._unacknowledged.append(self._unsent.popleft()["length"])

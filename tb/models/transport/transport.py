@@ -10,18 +10,23 @@ from msgengine.sw.errors import UsageError
 from msgengine.sw.topology import Topology
 from msgengine.tb.models.memory import Memory, require_in_memory
 from msgengine.tb.models.timeline import Timeline
-from msgengine.tb.models.transport.dma import Dma
+from msgengine.tb.models.transport.connection import Resources
+from msgengine.tb.models.transport.dma import Dma, LocalDma
+from msgengine.tb.models.transport.egress import Egress
 from msgengine.tb.models.transport.nic import Nic
-from msgengine.tb.models.transport.wire import Switch
+from msgengine.tb.models.transport.wire import Port
 
 
 class Transport:
-    """All NICs of a cluster, over one `Memory` a rank. The package's docstring shows its use."""
+    """All NICs of a cluster, over one memory a rank. The package's docstring shows its use.
+
+    A memory that is kept elsewhere is given as a function that makes a NIC's way to it.
+    """
 
     def __init__(
         self,
         topology: Topology,
-        memories: Sequence[Memory],
+        memories: Sequence[Memory | Callable[[Port], Dma]],
         on_command: Callable[[int, int, int, int], None],
     ) -> None:
         self.lookahead = topology.cycles(topology.nic_pipeline_ns)
@@ -30,12 +35,13 @@ class Transport:
         self._timeline = Timeline()
         self._regions: list[dict[int, Region]] = [{} for _ in memories]
         self._nics: dict[tuple[int, int], Nic] = {}
-        switch = Switch(topology, self._timeline)
         for rank, memory in enumerate(memories):
             for nic in range(topology.nics):
-                port = switch.port(rank, nic)
-                dma = Dma(topology, memory, self._regions[rank], port)
-                self._nics[rank, nic] = Nic(topology, port, dma, partial(self._command, rank, nic))
+                port = Port(topology, self._timeline, rank, nic)
+                dma = LocalDma(memory, port) if isinstance(memory, Memory) else memory(port)
+                regions, to_doorbell = self._regions[rank], partial(self._command, rank, nic)
+                resources = Resources(port, dma, Egress(port), regions, to_doorbell, self._port_of)
+                self._nics[rank, nic] = Nic(resources)
 
     @property
     def next_cycle(self) -> int | None:
@@ -49,13 +55,13 @@ class Transport:
 
     @property
     def payload_bytes(self) -> int:
-        """Bytes placed in memory so far."""
-        return sum(nic.dma.placed_bytes for nic in self._nics.values())
+        """Bytes that have been given to memory so far."""
+        return sum(nic.resources.placed_bytes for nic in self._nics.values())
 
     @property
     def cross_rack_bytes(self) -> int:
         """Those of `payload_bytes` that came from another rack."""
-        return sum(nic.dma.cross_rack_bytes for nic in self._nics.values())
+        return sum(nic.resources.cross_rack_bytes for nic in self._nics.values())
 
     def run_until(self, cycle: int) -> None:
         """Do all that happens up to and including `cycle`."""
@@ -64,7 +70,8 @@ class Transport:
     def answer(self, cycle: int, rank: int, nic: int, answer: int, request: int = 0) -> None:
         """Take the `link.ANSWER` and `posted.REQUEST` words that a doorbell gave in `cycle`."""
         target = self._nics[rank, nic]
-        source = -1 - target.port.number  # ahead of the NICs' own calls, whenever it was given
+        # Ahead of the NICs' own calls, whenever it was given.
+        source = -1 - target.resources.port.number
         self._timeline.at(cycle + self.lookahead, source, target.on_answer, answer, request)
 
     def add_region(self, rank: int, region: Region) -> None:
@@ -89,6 +96,9 @@ class Transport:
                 f"NIC {peer.nic} of rank {peer.rank}, which is on {self._network(peer)}"
             )
         self._nics[end.rank, end.nic].connect(end, peer, epoch)
+
+    def _port_of(self, end: Endpoint) -> Port:
+        return self._nics[end.rank, end.nic].resources.port
 
     def _network(self, end: Endpoint) -> str:
         if end.nic in self._topology.scale_out:
