@@ -13,7 +13,7 @@ from msgengine.sw.topology_file import read_topology
 from msgengine.sw.waves import Waves
 
 GROUP = "msgengine.simulators"
-DEFAULT_SIMULATOR = "verilator"
+DEFAULT_SIMULATOR = "native"
 
 TopologyLike = Topology | str | PathLike[str] | None
 """A topology, the path of its file, or None for a simulator's default."""

@@ -19,7 +19,7 @@ from msgengine.tb.build.design import Design, ports
 from msgengine.tb.build.dump import Dump, untraced_files
 from msgengine.tb.build.tools import Tool, ToolFailure
 
-_VERILATE = [
+VERILATE = [
     *("--cc", "--timescale", "1ns/1ps", "--no-timing"),
     *("-Wno-fatal", "-Wno-lint", "-Wno-style"),
     *("--x-assign", "fast", "--x-initial", "fast"),
@@ -30,9 +30,10 @@ _AROUND_PARTS = ["--expand-limit", "2"]  # what is left only copies wide ports: 
 _COMPILE = [
     *("-std=gnu++17", "-w", "-pipe", "-faligned-new", "-DVERILATOR=1", "-DVM_VPI=1"),
     "-DVL_VALUE_STRING_MAX_WORDS=256",  # lets cocotb read ports of up to 8,192 bits
+    *("-fPIC", "-fno-semantic-interposition"),  # `native` links the runtime into shared libraries
 ]
 _OPTIMISE = {"FAST": "-O1", "SLOW": "-O0"}  # Verilator's names for per-cycle and start-up code
-_LINK = [
+LINK = [
     *("-pthread", "-ldl", "-rdynamic", "-Wl,--strip-debug"),
     # conda-forge's C++ library is newer than the system's, which cocotb and numpy load.
     *("-static-libstdc++", "-static-libgcc", "-Wl,--exclude-libs,ALL"),
@@ -49,11 +50,11 @@ _UNNAMED = ["*.$*", "*.port$*"]
 _DUMPER = Path(__file__).with_name("dump_fst.cpp")
 
 FLAGS = [
-    *_VERILATE,
+    *VERILATE,
     *_AROUND_PARTS,
     *_COMPILE,
     *_OPTIMISE.values(),
-    *_LINK,
+    *LINK,
     _LOADER.read_text(),
 ]
 ENVIRONMENT = {
@@ -63,7 +64,7 @@ ENVIRONMENT = {
 
 
 @dataclass(frozen=True)
-class _Compiler:
+class Compiler:
     """The C++ compiler that this Verilator was configured with."""
 
     tool: Tool
@@ -71,7 +72,7 @@ class _Compiler:
     include: Path
 
     @classmethod
-    def of(cls, tool: Tool, folder: Path) -> "_Compiler":
+    def of(cls, tool: Tool, folder: Path) -> "Compiler":
         root = Path(tool.run([tool.path, "--getenv", "VERILATOR_ROOT"], folder).strip())
         configured = re.search(r"^CXX = (.+)", (root / "include/verilated.mk").read_text(), re.M)
         return cls(tool, configured[1].split() if configured else ["c++"], root / "include")
@@ -97,7 +98,7 @@ def trace_rules(folder: Path, without: list[str]) -> None:
 
 def fst_writer(tool: Tool, scratch: Path, flags: tuple[str, ...] = ()) -> list[str | Path]:
     """What to link for FST output: Verilator's writer, compiled with `flags`, and its libraries."""
-    compiler, prefix = _Compiler.of(tool, scratch), tool.path.parent.parent
+    compiler, prefix = Compiler.of(tool, scratch), tool.path.parent.parent
     source = compiler.include / "verilated_fst_c.cpp"
 
     def make(folder: Path) -> None:
@@ -118,8 +119,8 @@ def fst_writer(tool: Tool, scratch: Path, flags: tuple[str, ...] = ()) -> list[s
 def compile_model(tool: Tool, design: Design, folder: Path, dump: Dump | None) -> None:
     """Compile the design's files, which are in `folder`, into a model there."""
     top, files = design.top, design.files()
-    compiler = _Compiler.of(tool, folder)
-    runtime = _runtime(compiler, folder)
+    compiler = Compiler.of(tool, folder)
+    runtime = runtime_folder(compiler, folder)
     libraries = [_library(compiler, runtime, part, dump) for part in design.parts]
     in_parts = {name for part in design.parts for name in part.files()}
     sources = sorted(files.keys() - in_parts) + [str(each / _WRAPPER) for each in libraries]
@@ -128,7 +129,7 @@ def compile_model(tool: Tool, design: Design, folder: Path, dump: Dump | None) -
     public = [f'public_flat_rw -module "{top}" -var "{port}"\n' for port in ports(files, top)]
     cache.write_files(folder, {"ports.vlt": "".join(["`verilator_config\n", *public])})
     cpp = folder / "cpp"
-    options = [*_VERILATE, "--vpi", "--prefix", "Vtop", "--top-module", top, "-Mdir", cpp.name]
+    options = [*VERILATE, "--vpi", "--prefix", "Vtop", "--top-module", top, "-Mdir", cpp.name]
     options += _AROUND_PARTS if libraries else []
     if dump:
         trace_rules(folder, [])
@@ -138,10 +139,10 @@ def compile_model(tool: Tool, design: Design, folder: Path, dump: Dump | None) -
     shutil.copy(_LOADER, cpp / "loader.cpp")
     shutil.copy(_DUMPER, cpp / "dumper.cpp")
 
-    _compile(compiler, runtime, cpp, {"SLOW": ["main", "dumper" if dump else "loader"]})
+    compile_objects(compiler, runtime, cpp, {"SLOW": ["main", "dumper" if dump else "loader"]})
     objects = [path for each in (cpp, *libraries, runtime) for path in sorted(each.glob("*.o"))]
     tracing = fst_writer(tool, folder) if dump else []
-    compiler.run([[*objects, *tracing, *_LINK, "-o", folder / _MODEL]], cpp)
+    compiler.run([[*objects, *tracing, *LINK, "-o", folder / _MODEL]], cpp)
     shutil.rmtree(cpp)
 
 
@@ -150,7 +151,7 @@ def command(tool: Tool, folder: Path) -> list[str | Path]:
     return [folder / _MODEL]
 
 
-def _library(compiler: _Compiler, runtime: Path, part: Design, dump: Dump | None) -> Path:
+def _library(compiler: Compiler, runtime: Path, part: Design, dump: Dump | None) -> Path:
     """The folder with a part's objects, and the module that stands in for it and calls them."""
     top, files, tool = part.top, part.files(), compiler.tool
 
@@ -158,12 +159,12 @@ def _library(compiler: _Compiler, runtime: Path, part: Design, dump: Dump | None
         cpp = folder / "cpp"
         cpp.mkdir()
         cache.write_files(cpp, files)
-        options = [*_VERILATE, "--lib-create", top, "--prefix", f"V{top}", "--top-module", top]
+        options = [*VERILATE, "--lib-create", top, "--prefix", f"V{top}", "--top-module", top]
         if dump:
             trace_rules(cpp, untraced_files(part))
             options += TRACE
         tool.run([tool.path, *options, "-Mdir", ".", *sorted(files)], cpp)
-        _compile(compiler, runtime, cpp, {"FAST": [top]})
+        compile_objects(compiler, runtime, cpp, {"FAST": [top]})
         (cpp / f"{top}.sv").rename(folder / _WRAPPER)
         for path in cpp.glob("*.o"):
             path.rename(folder / path.name)
@@ -174,7 +175,9 @@ def _library(compiler: _Compiler, runtime: Path, part: Design, dump: Dump | None
     return cache.entry(shelf, [files, tool.version, FLAGS, *tracing], make)
 
 
-def _compile(compiler: _Compiler, runtime: Path, cpp: Path, extra: dict[str, list[str]]) -> None:
+def compile_objects(
+    compiler: Compiler, runtime: Path, cpp: Path, extra: dict[str, list[str]]
+) -> None:
     """Make objects of what Verilator wrote in `cpp`, and of `extra` files, given by speed."""
     jobs: list[list[str | Path]] = [
         [level, "-include", runtime / f"{speed}.h", "-c", unit]
@@ -184,7 +187,7 @@ def _compile(compiler: _Compiler, runtime: Path, cpp: Path, extra: dict[str, lis
     compiler.run(jobs, cpp)
 
 
-def _runtime(compiler: _Compiler, scratch: Path) -> Path:
+def runtime_folder(compiler: Compiler, scratch: Path) -> Path:
     """The folder with the runtime's objects, and its headers precompiled for each speed."""
 
     def make(folder: Path) -> None:

@@ -88,7 +88,7 @@ def run(
         int | None, Option(metavar="N", help="Engines a rank.", show_default="the simulator's")
     ] = None,
     sim: Annotated[
-        str, Option(metavar="NAME", help="verilator or icarus for RTL; reference for none.")
+        str, Option(metavar="NAME", help="native, verilator or icarus for RTL; reference for none.")
     ] = DEFAULT_SIMULATOR,
     seed: Annotated[
         int, Option(metavar="N", help="For the random data, and the reference's order.")

@@ -101,8 +101,6 @@ class CocotbSimulation(RemoteSimulation):
         seed. Without `sleep`, every top gets every clock edge, which changes no result. `events`
         collects the tops' events for `take_events`.
         """
-        if not 0 <= stall < 1:
-            raise UsageError(f"stall is {stall}; it must be at least 0 and less than 1")
         self._call(Call("configure", (Options(stall, sleep, events),)))
 
     def record_events(self) -> None:

@@ -14,6 +14,7 @@ from msgengine.sw.waves import Top
 from msgengine.tb.build import Design
 from msgengine.tb.designs import DESIGNS
 from msgengine.tb.simulators.pinout import BUSY_BIT, ENABLE_BIT, RESET_BIT, Pinout, read_pinout
+from msgengine.tb.simulators.verilog_text import instance_text, module_text
 
 TOP = "msgengine_system"
 
@@ -70,9 +71,9 @@ def _socket(pinout: Pinout, kind: str) -> str:
         *(f"  held_{name} <= {name};" for name in inputs),
         "end",
         f"assign status[{RESET_BIT}] = 1'b0;",
-        _instance(pinout.module, kind, _connections(pinout)),
+        instance_text(pinout.module, kind, _connections(pinout)),
     ]
-    return _module(f"{pinout.module}_socket", inputs, _socket_outputs(pinout), body)
+    return module_text(f"{pinout.module}_socket", inputs, _socket_outputs(pinout), body)
 
 
 def _connections(pinout: Pinout) -> dict[str, str]:
@@ -103,21 +104,6 @@ def _top(instances: Mapping[str, Pinout]) -> str:
         outputs |= {f"{name}_{port}": width for port, width in own_outputs.items()}
         wires = {port: f"{name}_{port}" for port in own_inputs | own_outputs}
         body.append(
-            _instance(f"{pinout.module}_socket", name, {"clk": "clk", "now": "now", **wires})
+            instance_text(f"{pinout.module}_socket", name, {"clk": "clk", "now": "now", **wires})
         )
-    return _module(TOP, inputs, outputs, body)
-
-
-def _module(name: str, inputs: dict[str, int], outputs: dict[str, int], body: list[str]) -> str:
-    ports = [
-        "input wire clk",
-        *(f"input wire [{width - 1}:0] {port}" for port, width in inputs.items()),
-        *(f"output wire [{width - 1}:0] {port}" for port, width in outputs.items()),
-    ]
-    lines = [f"module {name} (", ",\n".join(f"    {port}" for port in ports), ");"]
-    return "\n".join([*lines, *(f"  {line}" for line in body), "endmodule", ""])
-
-
-def _instance(module: str, name: str, wires: Mapping[str, str]) -> str:
-    connections = ",\n".join(f"      .{port}({wire})" for port, wire in wires.items())
-    return f"{module} {name} (\n{connections}\n  );"
+    return module_text(TOP, inputs, outputs, body)

@@ -4,16 +4,13 @@ import random
 from collections.abc import Callable
 from typing import Any
 
-from msgengine.hw.abi.format import TIME_BITS
 from msgengine.tb.models.axi_slave import Beat, ProtocolError
 from msgengine.tb.simulators import pins
 from msgengine.tb.simulators.channels import Drain, Feed
+from msgengine.tb.simulators.liveness import NEVER
 from msgengine.tb.simulators.messages import Options
 from msgengine.tb.simulators.pinout import BUSY_BIT, ENABLE_BIT, RESET_BIT, Pinout
 from msgengine.tb.testkit.stalls import pauses
-
-NEVER = (1 << TIME_BITS) - 1
-"""As in `hw.lib.sleep`, which would load Amaranth into every simulator."""
 
 _ENABLE, _RESET, _BUSY = 1 << ENABLE_BIT, 1 << RESET_BIT, 1 << BUSY_BIT
 

@@ -1,8 +1,16 @@
-"""Decides when nothing can happen any more, although a WAIT still polls."""
+"""Decides when nothing can happen any more, although a WAIT may still poll."""
+
+from collections import Counter
 
 from msgengine.hw.abi import posted
+from msgengine.hw.abi.format import TIME_BITS
 from msgengine.hw.abi.posted import Kind
 from msgengine.hw.abi.registers import EngineRegisters
+from msgengine.sw.topology import Topology
+from msgengine.tb.models.transport import Transport
+
+NEVER = (1 << TIME_BITS) - 1
+"""As in `hw.lib.sleep`, which would load Amaranth into every simulator."""
 
 _LONGEST_POLL = 1 << EngineRegisters.POLL_LIMIT.format["value"].max
 
@@ -14,23 +22,40 @@ class Liveness:
     is the latest cycle in which a beat moved that was not part of a poll.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, topology: Topology) -> None:
         self.progress = 0
+        latencies = topology.hbm_latency_ns, topology.sram_latency_ns, topology.ring_read_ns
+        longest_trip = topology.cycles(max(*latencies, topology.posted_write_ns))
+        self._patience = self._least_patience = 2 * (_LONGEST_POLL + longest_trip)
         self._watchdogs: dict[tuple[int, int, int], int] = {}  # by rank, engine and context
-        self._patience = 2 * _LONGEST_POLL
+        self._running = Counter[int]()  # how many there are of each length
 
-    def is_over(self, cycle: int) -> bool:
-        return cycle > self.progress + self._patience
+    @property
+    def deadline(self) -> int:
+        """The cycle in which to ask `gives_up`, unless there is progress first."""
+        return min(self.progress + self._patience, NEVER - 1)
+
+    def gives_up(self, cycle: int, transport: Transport) -> bool:
+        if cycle < self.deadline:
+            return False
+        self.note(cycle)
+        return transport.next_cycle is None
+
+    def note(self, cycle: int) -> None:
+        """Count that cycle as progress."""
+        if cycle > self.progress:
+            self.progress = cycle
 
     def note_posted(self, rank: int, address: int, message: int) -> None:
         """Learn which watchdogs run, from the posted writes that start and end subgraphs."""
         kind = posted.ADDRESS["kind"].get(address)
-        if kind == Kind.LAUNCH:
-            launch = posted.LAUNCH.unpack(message)
-            self._watchdogs[rank, launch["engine"], launch["context"]] = launch["watchdog_log2"]
-        elif kind == Kind.DONE:
-            done = posted.DONE.unpack(message)
-            self._watchdogs.pop((rank, done["engine"], done["context"]), None)
-        else:
+        if kind not in (Kind.LAUNCH, Kind.DONE):
             return
-        self._patience = 2 * _LONGEST_POLL + (2 << max(self._watchdogs.values(), default=0))
+        layout = posted.MESSAGES[Kind(kind)]
+        context = rank, layout["engine"].get(message), layout["context"].get(message)
+        if context in self._watchdogs:
+            self._running[self._watchdogs.pop(context)] -= 1
+        if kind == Kind.LAUNCH:
+            self._watchdogs[context] = log2 = layout["watchdog_log2"].get(message)
+            self._running[log2] += 1
+        self._patience = self._least_patience + (2 << max(+self._running, default=0))

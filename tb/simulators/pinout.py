@@ -48,6 +48,15 @@ class Pinout:
     outputs: dict[str, int]
     """The widths of its other outputs."""
 
+    @cached_property
+    def memory_ports(self) -> dict[str, int]:
+        """The name and the width in bytes of each AXI4 manager."""
+        return {
+            channel.name[:-2]: channel.widths["data"] // 8
+            for channel in self.channels
+            if channel.name.startswith("m_axi_") and channel.name.endswith(("_r", "_w"))
+        }
+
     @property
     def flag_bits(self) -> int:
         """The width of `control` and of `status`."""

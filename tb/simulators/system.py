@@ -1,5 +1,6 @@
 """The multi-rank simulation inside the cocotb process."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -9,10 +10,8 @@ from cocotb.clock import Clock
 from cocotb.task import resume
 from cocotb.triggers import Timer
 
-from msgengine.hw.abi.events import EVENT, Lane
 from msgengine.hw.abi.posted import Target
 from msgengine.sw.device import Event, Simulation, Traffic
-from msgengine.sw.errors import UsageError
 from msgengine.sw.topology import Topology
 from msgengine.tb.models.axi_slave import ProtocolError
 from msgengine.tb.models.host import Host
@@ -20,13 +19,23 @@ from msgengine.tb.models.memory import Memory
 from msgengine.tb.models.timeline import Timeline
 from msgengine.tb.models.transport import Transport
 from msgengine.tb.simulators import pins
-from msgengine.tb.simulators.chip import Chip, Place, Surroundings
-from msgengine.tb.simulators.instance import NEVER, Instance
-from msgengine.tb.simulators.liveness import Liveness
+from msgengine.tb.simulators.chip import Chip
+from msgengine.tb.simulators.instance import Instance
+from msgengine.tb.simulators.liveness import NEVER, Liveness
 from msgengine.tb.simulators.messages import Options
 from msgengine.tb.simulators.pinout import Pinout
+from msgengine.tb.simulators.rtl_device import (
+    KINDS,
+    RESET_EDGES,
+    Place,
+    Surroundings,
+    end_of_advance,
+    events_of,
+    straps_by_place,
+    top_name,
+)
 
-_RESET_CYCLES = 4
+_RESET_CYCLES = RESET_EDGES - 1
 _VISIT_PS = 250  # after a rising edge, while the clock is still high
 _CYCLE_PS = 1000
 _CLOCK_STOP_CYCLES = 50  # for a shorter jump, letting the clock run costs less than restarting it
@@ -56,9 +65,9 @@ class System(Simulation):
         self._drive_now = pins.writer(dut.now)
         self._events: list[Event] = []
         memories = [Memory() for _ in range(topology.ranks)]
-        self._timeline, self._host, self._liveness = Timeline(), Host(), Liveness()
+        self._timeline, self._host, self._liveness = Timeline(), Host(), Liveness(topology)
         self._transport = Transport(topology, memories, self._on_command)
-        around = Surroundings(
+        self._around = around = Surroundings(
             topology, self._timeline, self._transport, self._host, self._liveness, self._finish
         )
         self.devices = self._chips = [
@@ -69,19 +78,13 @@ class System(Simulation):
     def _place(self, rank: int) -> dict[Place, Instance]:
         """Take a rank's tops from the harness's pool, and put them in reset."""
         instances: dict[Place, Instance] = {}
-
-        def add(block: Target, kind: str, unit: int, units: int, **straps: int) -> None:
-            port = partial(self._port, f"{kind}{rank * units + unit}")
-            name = f"rank {rank} {kind} {unit}"
-            instance = Instance(name, port, self._pinouts[kind])
+        places = straps_by_place(self.topology)
+        units = Counter(block for block, _ in places)
+        for (block, unit), straps in places.items():
+            port = partial(self._port, f"{KINDS[block]}{rank * units[block] + unit}")
+            instance = Instance(top_name(rank, (block, unit)), port, self._pinouts[KINDS[block]])
             instance.reset(**straps)
             instances[block, unit] = instance
-
-        add(Target.DISPATCHER, "dispatcher", 0, 1, engine_count=self.topology.engines)
-        for unit in range(self.topology.engines):
-            add(Target.ENGINE, "engine", unit, self.topology.engines, engine_id=unit)
-        for unit in range(self.topology.nics):
-            add(Target.NIC, "doorbell", unit, self.topology.nics)
         return instances
 
     def _port(self, instance: str, name: str) -> Any:
@@ -100,17 +103,10 @@ class System(Simulation):
         return self._cycle
 
     def settle(self) -> None:
-        ports = [port for chip in self._chips for port in chip.registers.values()]
-        for port in ports:
-            self._finish(port.is_idle)
-        self._finish(lambda: self._transport.settled)
-        for port in ports:
-            port.check()
+        self._around.settle(self._chips)
 
     def advance(self, cycles: int) -> None:
-        if not 0 <= cycles < NEVER - self._cycle:
-            raise UsageError(f"cannot advance by {cycles} cycles")
-        end = self._cycle + cycles
+        end = end_of_advance(self._cycle, cycles)
         resume(self._run)(lambda: self._cycle == end, end)
 
     def wait(self, packets: Mapping[tuple[int, int], int]) -> bool:
@@ -138,20 +134,18 @@ class System(Simulation):
         self._liveness.progress = cycle
         self._chips[rank].instances[Target.NIC, nic].send("s_axis_link", {"data": command})
 
-    def _finish(self, done: Callable[[], bool]) -> None:
-        if not done() and not resume(self._run)(done, NEVER):
+    def _finish(self, cycles_left: Callable[[], int]) -> None:
+        if cycles_left() and not resume(self._run)(lambda: not cycles_left(), NEVER):
             raise ProtocolError("a register access or the opening of a QP was never answered")
 
     async def _run(self, done: Callable[[], bool], end: int) -> bool:
         """Run until `done()`. If `end` is NEVER, give up when nothing can happen any more."""
         one_cycle = Timer(_CYCLE_PS, "ps")
-        self._liveness.progress = self._cycle
-        stuck = False
-        while not (stuck or done()):
-            following = min(self._visit(), end)
-            awake = following == self._cycle + 1
-            stuck = end == NEVER and (self._only_polls_remain() if awake else following == NEVER)
-            if awake or stuck or not self._options.sleep or done():
+        liveness = self._liveness
+        liveness.progress = self._cycle
+        while not (done() or (end == NEVER and liveness.gives_up(self._cycle, self._transport))):
+            following = min(self._visit(), liveness.deadline if end == NEVER else end)
+            if following <= self._cycle + 1 or not self._options.sleep or done():
                 await one_cycle
                 self._cycle += 1
             else:
@@ -180,13 +174,6 @@ class System(Simulation):
             following, self._timeline.next_cycle or NEVER, self._transport.next_cycle or NEVER
         )
 
-    def _only_polls_remain(self) -> bool:
-        return (
-            self._liveness.is_over(self._cycle)
-            and self._timeline.next_cycle is None
-            and self._transport.next_cycle is None
-        )
-
     async def _jump(self, cycle: int) -> None:
         cycles = cycle - self._cycle
         if cycles < _CLOCK_STOP_CYCLES:
@@ -203,11 +190,6 @@ class System(Simulation):
 
     def _collect_events(self) -> None:
         for chip in self._chips:
-            for (block, unit), instance in chip.instances.items():
-                lanes = instance.read("events") if instance.due <= self._cycle else 0
-                for lane in Lane if lanes else ():
-                    fields = EVENT.unpack(lanes >> lane * EVENT.bits)
-                    if fields.pop("valid"):
-                        self._events.append(
-                            Event(self._cycle, chip.rank, block, unit, lane, fields)
-                        )
+            for place, instance in chip.instances.items():
+                if instance.due <= self._cycle and (port := instance.read("events")):
+                    self._events += events_of(self._cycle, chip.rank, place, port)

@@ -1,0 +1,163 @@
+#include "axi_port.h"
+
+#include <sstream>
+
+namespace {
+
+enum Response : uint8_t { OKAY, EXOKAY, SLVERR, DECERR };
+constexpr int INCR = 1;
+constexpr uint64_t PAGE_BYTES = 4096, EXCLUSIVE_BYTES = 128, EXCLUSIVE_BEATS = 16;
+
+using Strobes = unsigned __int128;
+
+Strobes strobes_of(const Beat& beat) {
+    Strobes strobes;
+    std::memcpy(&strobes, beat.strb, sizeof strobes);
+    return strobes;
+}
+
+// Those of the bytes from `start` to before `stop`, on a bus of `width` bytes.
+Strobes strobes_between(uint64_t start, uint64_t stop, size_t width) {
+    return ~Strobes{0} >> (8 * sizeof(Strobes) - (stop - start)) << (start & (width - 1));
+}
+
+}  // namespace
+
+AxiPort::AxiPort(Instance& top, const std::string& port, bool polls, Cycle own_latency,
+                 Memory& memory, Agenda& agenda)
+    : name_(top.name + " " + port), own_latency_(own_latency), memory_(memory), agenda_(agenda) {
+    if (const Pin* data = top.model->find(port + "_rdata")) {
+        width_ = data->bytes;
+        read_source_ = agenda.new_channel();
+        r_ = &top.add_feed(port + "_r");
+        Drain& addresses = top.add_drain(port + "_ar", [this](const Beat& beat) {
+            reads_.add() = checked("_ar", beat);
+            agenda_.at(beat.cycle, read_source_, this, READ);
+        });
+        addresses.is_progress = !polls;
+    }
+    if (const Pin* data = top.model->find(port + "_wdata")) {
+        width_ = data->bytes;
+        write_source_ = agenda.new_channel();
+        b_ = &top.add_feed(port + "_b");
+        top.add_drain(port + "_aw", [this](const Beat& beat) {
+            writes_.add() = checked("_aw", beat);
+            pair(beat.cycle);
+        });
+        top.add_drain(port + "_w", [this](const Beat& beat) {
+            data_.add() = beat;
+            pair(beat.cycle);
+        });
+    }
+}
+
+AxiPort::Burst AxiPort::checked(const char* channel, const Beat& beat) const {
+    const Burst burst{beat.addr, beat.len + 1u, 1u << beat.size, beat.id, bool(beat.lock)};
+    const uint64_t total = burst.beats * burst.size;
+    const bool may_be_exclusive = !(total & (total - 1)) && total <= EXCLUSIVE_BYTES &&
+                                  burst.addr % total == 0 && burst.beats <= EXCLUSIVE_BEATS;
+    const char* fault = nullptr;
+    if (beat.burst != INCR) {
+        fault = "is not INCR";
+    } else if (burst.size > width_) {
+        fault = "is wider than the bus";
+    } else if (burst.addr % PAGE_BYTES + burst.length() > PAGE_BYTES) {
+        fault = "crosses 4 KB";
+    } else if (burst.exclusive && !may_be_exclusive) {
+        fault = "has a size or alignment that cannot be exclusive";
+    }
+    if (!fault) return burst;
+    std::ostringstream text;
+    text << name_ << channel << ": the burst of " << burst.beats << " x " << burst.size
+         << " bytes at 0x" << std::hex << burst.addr << " " << fault;
+    throw Fault(beat.cycle, text.str());
+}
+
+// Pass on each write whose address and data have all come.
+void AxiPort::pair(Cycle cycle) {
+    while (paired_writes_ < writes_.tail() && paired_beats_ < data_.tail()) {
+        const Burst& burst = writes_[paired_writes_];
+        if (data_.tail() - paired_beats_ < burst.beats && !data_[data_.tail() - 1].last) return;
+        for (uint32_t index = 0; index < burst.beats; index++) {
+            const Beat& beat = data_[paired_beats_++];
+            if (beat.last != (index == burst.beats - 1)) {
+                throw Fault(cycle, name_ + "_w: wlast is wrong on beat " + std::to_string(index + 1));
+            }
+            const uint64_t start = burst.start_of(index);
+            if (strobes_of(beat) & ~strobes_between(start, burst.stop_of(index), width_)) {
+                throw Fault(cycle, name_ + "_w: a strobe is outside its beat");
+            }
+        }
+        paired_writes_++;
+        agenda_.at(cycle, write_source_, this, WRITE);
+    }
+}
+
+void AxiPort::act(int action, double time) {
+    switch (action) {
+        case READ: return read(time);
+        case WRITE: return accept_write(time);
+        case LAND: return land();
+    }
+}
+
+Cycle AxiPort::due(Cycle& latest, Cycle cycle, const Burst& burst) {
+    const Cycle served = memory_.occupy(cycle, burst.addr, burst.beats * burst.size);
+    return latest = std::max(latest, served + (own_latency_ ? own_latency_ : memory_.latency(burst.addr)));
+}
+
+// A read sees memory as it is when its address is taken.
+void AxiPort::read(Cycle cycle) {
+    const Burst burst = reads_.front();
+    reads_.pop();
+    const bool decodes = memory_.holds(burst.addr, burst.length());
+    if (burst.exclusive) memory_.reserve({this, burst.id}, burst.addr, burst.length());
+    const Cycle first = due(latest_read_, cycle, burst);
+    for (uint32_t index = 0; index < burst.beats; index++) {
+        Beat& beat = r_->add(first);
+        beat.id = burst.id;
+        beat.resp = !decodes ? DECERR : burst.exclusive ? EXOKAY : OKAY;
+        beat.last = index == burst.beats - 1;
+        if (decodes) {
+            memory_.read(burst.start_of(index) & ~(width_ - 1), beat.data, width_);
+        } else {
+            std::memset(beat.data, 0, width_);
+        }
+    }
+}
+
+void AxiPort::accept_write(Cycle cycle) {
+    const Burst& burst = writes_[b_->queue.tail()];
+    Beat& response = b_->add(due(latest_write_, cycle, burst));
+    response.id = burst.id;
+    response.resp = memory_.holds(burst.addr, burst.length()) ? OKAY : DECERR;
+    agenda_.at(response.cycle, LANDING, this, LAND);
+    if (burst.exclusive) agenda_.pause_at(response.cycle);
+}
+
+// A write changes memory only with its response.
+void AxiPort::land() {
+    const Burst& burst = writes_.front();
+    bool writes = memory_.holds(burst.addr, burst.length());
+    if (writes && burst.exclusive) {
+        writes = memory_.release({this, burst.id}, burst.addr, burst.length());
+        b_->queue[writes_.head()].resp = writes ? EXOKAY : OKAY;
+    }
+    for (uint32_t index = 0; index < burst.beats; index++) {
+        if (writes) store(burst, index, data_.front());
+        data_.pop();
+    }
+    writes_.pop();
+}
+
+void AxiPort::store(const Burst& burst, uint32_t index, const Beat& beat) {
+    const uint64_t start = burst.start_of(index), stop = burst.stop_of(index);
+    const uint64_t base = start & ~(width_ - 1);
+    const Strobes strobes = strobes_of(beat);
+    if (strobes == strobes_between(start, stop, width_)) {
+        return memory_.write(start, beat.data + (start - base), stop - start);
+    }
+    for (size_t lane = 0; lane < width_; lane++) {
+        if (strobes >> lane & 1) memory_.write(base + lane, beat.data + lane, 1);
+    }
+}

@@ -1,0 +1,103 @@
+#include "instance.h"
+
+Instance::Instance(std::string name, MakeModel make)
+    : name(std::move(name)),
+      model(make()),
+      clk_(model->port("clk")),
+      load_(model->port("load")),
+      busy_(model->port("busy")),
+      now_(model->port<uint64_t>("now")),
+      wake_at_(model->port<uint64_t>("wake_at")) {
+    for (const Pin& pin : model->pins) {
+        if (pin.is_input) std::memset(pin.bits, 0, pin.bytes);
+    }
+}
+
+Feed& Instance::add_feed(const std::string& prefix) {
+    return *feeds_.emplace_back(std::make_unique<Feed>(*model, prefix, due));
+}
+
+Drain& Instance::add_drain(const std::string& prefix, Drain::Listener listener) {
+    return *drains_.emplace_back(std::make_unique<Drain>(*model, prefix, std::move(listener)));
+}
+
+void Instance::configure(const Options& options) {
+    options_ = options;
+    uint64_t seed = options.seed;
+    for (char letter : name) seed = seed * 1000003 + letter;
+    seed <<= 6;  // room for the channels
+    for (auto& feed : feeds_) feed->stalls = {options.stall, seed++};
+    for (auto& drain : drains_) {
+        drain->stalls = {options.stall, seed++};
+        drain->drive(0);
+    }
+    if (!options.sleep) due = 0;
+}
+
+void Instance::reset(Cycle edges) {
+    const auto set_reset = [this](uint8_t level) {
+        model->port("rst") = level;
+        model->port("setup") ^= 1;
+        clock(0, true);
+    };
+    model->eval();
+    set_reset(1);
+    for (Cycle cycle = 0; cycle < edges; cycle++) {
+        if (on_edge) on_edge(cycle);
+        clock(0, false);
+        clock(1, false);
+    }
+    set_reset(0);
+    configure(options_);
+    due = next_needed(edges);
+}
+
+uint64_t Instance::run(Cycle start, Cycle end) {
+    uint64_t edges = 0;
+    bool loaded = false;
+    for (due = std::max(due, start); due < end; edges++) {
+        const Cycle cycle = due;
+        if (!loaded) drive(cycle);
+        clock(0, !loaded);
+        transfer(cycle);
+        loaded = cycle + 1 < end;
+        if (loaded) drive(cycle + 1);
+        clock(1, loaded);
+        due = next_needed(cycle + 1);
+        loaded &= due == cycle + 1;
+    }
+    return edges;
+}
+
+void Instance::drive(Cycle cycle) {
+    now_ = cycle;
+    for (auto& feed : feeds_) feed->drive(cycle);
+    if (options_.stall) {
+        for (auto& drain : drains_) drain->drive(cycle);
+    }
+}
+
+void Instance::transfer(Cycle cycle) {
+    if (on_edge) on_edge(cycle);
+    if (options_.events) on_events(cycle);
+    for (auto& feed : feeds_) feed->transfer();
+    for (auto& drain : drains_) {
+        if (!drain->transfer(cycle)) continue;
+        if (!busy_) throw Fault(cycle, name + ": a valid output is high, but busy is low");
+        if (drain->is_progress) progress = cycle;
+    }
+}
+
+void Instance::clock(uint8_t level, bool load) {
+    clk_ = level;
+    load_ ^= load;
+    model->eval();
+}
+
+// The contract of hw/lib/sleep.py.
+Cycle Instance::next_needed(Cycle cycle) {
+    if (busy_ || !options_.sleep) return cycle;
+    Cycle next = wake_at_ >= cycle ? wake_at_ : NEVER;
+    for (auto& feed : feeds_) next = std::min(next, feed->next_cycle());
+    return std::max(next, cycle);
+}

@@ -1,0 +1,175 @@
+"""The `native` simulator."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+
+from msgengine.hw.abi.posted import Target
+from msgengine.sw.device import Event, Simulation, Traffic
+from msgengine.sw.errors import RunError
+from msgengine.sw.topology import Topology
+from msgengine.tb.models.axi_slave import Beat
+from msgengine.tb.models.host import Host
+from msgengine.tb.models.timeline import Timeline
+from msgengine.tb.models.transport import Transport
+from msgengine.tb.native.bridge import Kernel, KernelFault
+from msgengine.tb.native.chip import NativeChip
+from msgengine.tb.native.memory import KernelDma
+from msgengine.tb.native.pace import Pace
+from msgengine.tb.simulators.liveness import NEVER, Liveness
+from msgengine.tb.simulators.messages import Options
+from msgengine.tb.simulators.rtl_device import (
+    RESET_EDGES,
+    Place,
+    Surroundings,
+    end_of_advance,
+    events_of,
+)
+
+_PROGRESS_S = 0.1
+
+
+class NativeSimulation(Simulation):
+    """The RTL in the kernel, and the transport in Python. They take turns, a quantum at a time.
+
+    No result depends on `threads` or on `quantum`, which is the most cycles of a turn. By default
+    there is a thread for each core, used when there is enough work, and the turns are as long as
+    the latencies allow. An error or Ctrl-C during a run ends the simulation.
+    """
+
+    name = "native"
+
+    def __init__(
+        self,
+        topology: Topology,
+        seed: int = 0,
+        *,
+        threads: int | None = None,
+        quantum: int | None = None,
+    ) -> None:
+        super().__init__(topology, seed)
+        self._pace = Pace(topology, threads, quantum)
+        self._kernel = kernel = Kernel(topology, self._pace.threads)
+        self._cycle = 0  # the kernel has run all before it
+        self._options = Options()
+        self._event_ports: list[tuple[int, int, int, Place, int]] = []
+        self._timeline, self._host, self._liveness = Timeline(), Host(), Liveness(topology)
+        memories = [partial(KernelDma, kernel)] * topology.ranks
+        self._transport = Transport(topology, memories, self._on_command)
+        around = Surroundings(
+            topology, self._timeline, self._transport, self._host, self._liveness, self._finish
+        )
+        self._around = around
+        self.devices = self._chips = [
+            NativeChip(rank, kernel, around) for rank in range(topology.ranks)
+        ]
+        for chip in self._chips:
+            for place, top in chip.tops.items():
+                top.listen_to_events(partial(self._on_events, top.number, chip.rank, place))
+        self._power_on()
+
+    def _power_on(self) -> None:
+        self._kernel.call("power_on", RESET_EDGES)
+        self._cycle = RESET_EDGES
+        self._timeline.run_until(RESET_EDGES - 1)
+        self._transport.run_until(RESET_EDGES - 1)
+
+    @property
+    def now(self) -> int:
+        return self._cycle
+
+    def settle(self) -> None:
+        self._around.settle(self._chips)
+
+    def advance(self, cycles: int) -> None:
+        end = end_of_advance(self._cycle, cycles)
+        self._run(lambda: self._cycle == end, end)
+
+    def wait(self, packets: Mapping[tuple[int, int], int]) -> bool:
+        return self._run(partial(self._host.has_retired, packets))
+
+    def traffic(self) -> Traffic:
+        return self._host.traffic(self._transport)
+
+    def configure(self, *, stall: float = 0, sleep: bool = True, events: bool = False) -> None:
+        """As on the cocotb simulators, but the same seed gives other stalls than it does there."""
+        self._set_options(Options(stall, sleep, events))
+
+    def record_events(self) -> None:
+        self._set_options(replace(self._options, events=True))
+
+    def take_events(self) -> list[Event]:
+        samples, self._event_ports = sorted(self._event_ports), []
+        return [
+            event
+            for cycle, _, rank, place, lanes in samples
+            for event in events_of(cycle, rank, place, lanes)
+        ]
+
+    def close(self) -> None:
+        self._kernel.close()
+
+    def _set_options(self, options: Options) -> None:
+        self._options = options
+        seed = self.seed % (1 << 64)
+        self._kernel.call("configure", seed, options.stall, options.sleep, options.events)
+        self._kernel.report.next_cycle = 0
+
+    def _on_events(self, number: int, rank: int, place: Place, cycle: int, beat: Beat) -> None:
+        self._event_ports.append((cycle, number, rank, place, beat["data"]))
+
+    def _on_command(self, cycle: int, rank: int, nic: int, command: int) -> None:
+        self._liveness.note(cycle)
+        self._chips[rank].tops[Target.NIC, nic].send("s_axis_link", {"data": command}, cycle)
+
+    def _finish(self, cycles_left: Callable[[], int]) -> None:
+        if not self._run(lambda: not cycles_left(), cycles_left=cycles_left):
+            raise RunError("a register access or the opening of a QP was never answered")
+
+    def _run(
+        self,
+        done: Callable[[], bool],
+        end: int | None = None,
+        cycles_left: Callable[[], int] = lambda: NEVER,
+    ) -> bool:
+        """Run until `done()`, and without an `end`, no longer than anything can happen.
+
+        `done` can come true only at `end`, with a write to the host, or after `cycles_left()`.
+        """
+        self._kernel.require_open()
+        liveness, transport = self._liveness, self._transport
+        liveness.note(self._cycle)
+        report_at = time.monotonic() + _PROGRESS_S
+        try:
+            while not done():
+                if end is None and liveness.gives_up(self._cycle, transport):
+                    return False
+                self._turn(liveness.deadline if end is None else end, cycles_left())
+                if self.on_progress and time.monotonic() >= report_at:
+                    self.on_progress(self._cycle, self.traffic())
+                    report_at = time.monotonic() + _PROGRESS_S
+        except BaseException as error:  # the kernel and the transport may be out of step
+            self.close()
+            if isinstance(error, KernelFault):
+                raise RunError(f"native stopped in cycle {error.cycle}: {error}") from None
+            raise
+        return True
+
+    def _turn(self, limit: int, most_cycles: int) -> None:
+        """Skip the cycles in which nothing happens, and run a quantum."""
+        kernel, transport = self._kernel, self._transport
+        limit = min(limit, (self._timeline.next_cycle or NEVER) + 1)
+        first = max(self._cycle, min(kernel.next_cycle, transport.next_cycle or NEVER, limit))
+        # Nothing that the kernel does from `first` on can reach the transport before `horizon`.
+        horizon = min(first + min(self._pace.lookahead, most_cycles), limit)
+        end = min(first + self._pace.quantum, horizon)
+        transport.run_until(end - 1)
+        kernel.start(first, end, in_parallel=self._pace.in_parallel)
+        if self._pace.in_parallel:
+            transport.run_until(horizon - 1)
+        kernel.finish()
+        self._timeline.run_until(end - 1)
+        self._liveness.note(kernel.report.progress)
+        self._pace.learn(end - first, kernel.report)
+        self._cycle = end

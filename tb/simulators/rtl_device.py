@@ -1,0 +1,155 @@
+"""What a rank is on every simulator of the RTL: its tops, and the host's ways to them."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from msgengine.hw.abi import posted
+from msgengine.hw.abi.events import EVENT, Lane
+from msgengine.hw.abi.format import LINE_BYTES
+from msgengine.hw.abi.posted import Target
+from msgengine.sw.device import Event
+from msgengine.sw.errors import RunError, UsageError
+from msgengine.sw.topology import Topology
+from msgengine.tb.models.axi_slave import Beat
+from msgengine.tb.models.host import Bytes, Host, ModelledDevice
+from msgengine.tb.models.timeline import Timeline
+from msgengine.tb.models.transport import Transport
+from msgengine.tb.simulators.liveness import NEVER, Liveness
+from msgengine.tb.simulators.registers import RegisterPort
+
+Place = tuple[Target, int]
+"""A kind of block, and which one."""
+
+KINDS = {Target.DISPATCHER: "dispatcher", Target.ENGINE: "engine", Target.NIC: "doorbell"}
+"""The names of the tops' designs."""
+
+RESET_EDGES = 5
+POLLING_PORT = "m_axi_semaphore"
+
+
+def straps_by_place(topology: Topology) -> dict[Place, dict[str, int]]:
+    """A rank's tops, in the order in which they take their turns within a cycle."""
+    return {
+        (Target.DISPATCHER, 0): {"engine_count": topology.engines},
+        **{(Target.ENGINE, unit): {"engine_id": unit} for unit in range(topology.engines)},
+        **{(Target.NIC, unit): {} for unit in range(topology.nics)},
+    }
+
+
+def top_name(rank: int, place: Place) -> str:
+    return f"rank {rank} {KINDS[place[0]]} {place[1]}"
+
+
+def own_latency(topology: Topology, block: Target) -> int | None:
+    """A doorbell unit reads only ring entries, and from further away than the other blocks."""
+    return topology.cycles(topology.ring_read_ns) if block == Target.NIC else None
+
+
+def events_of(cycle: int, rank: int, place: Place, port: int) -> Iterator[Event]:
+    """One for each valid lane of a top's event port."""
+    for lane in Lane:
+        word = port >> lane * EVENT.bits
+        if EVENT["valid"].get(word):
+            fields = EVENT.unpack(word)
+            del fields["valid"]
+            yield Event(cycle, rank, *place, lane, fields)
+
+
+def end_of_advance(now: int, cycles: int) -> int:
+    if not 0 <= cycles < NEVER - 1 - now:
+        raise UsageError(f"cannot advance by {cycles} cycles")
+    return now + int(cycles)
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What all ranks share.
+
+    `run(left)` advances the simulation until `left()` is 0. That takes at least `left()` cycles.
+    """
+
+    topology: Topology
+    timeline: Timeline
+    transport: Transport
+    host: Host
+    liveness: Liveness
+    run: Callable[[Callable[[], int]], None]
+
+    def settle(self, devices: Iterable["RtlDevice"]) -> None:
+        ports = [port for device in devices for port in device.registers.values()]
+        for port in ports:
+            if port.unanswered():
+                self.run(port.unanswered)
+        self.run(lambda: not self.transport.settled)
+        for port in ports:
+            port.check()
+
+
+class RtlDevice(ModelledDevice):
+    def __init__(self, rank: int, memory: Bytes, around: Surroundings) -> None:
+        super().__init__(rank, around.host, memory, around.transport)
+        self.registers: dict[Place, RegisterPort] = {}
+        self._around = around
+        self._timeline = around.timeline
+        self._posted_cycles = around.topology.cycles(around.topology.posted_write_ns)
+
+    @abstractmethod
+    def _carry(self, place: Place, arrival: int, beat: Beat) -> None:
+        """Offer a posted write to a top, from the cycle `arrival` on."""
+
+    def _write_register(self, block: Target, unit: int, address: int, value: int) -> None:
+        self._register_port(block, unit).write(address, value)
+
+    def _read_register(self, block: Target, unit: int, address: int) -> int:
+        port = self._register_port(block, unit)
+        self._around.run(port.unanswered)
+        port.read(address)
+        self._around.run(port.unanswered)
+        port.check()
+        return port.value
+
+    def _register_port(self, block: Target, unit: int) -> RegisterPort:
+        if (block, unit) not in self.registers:
+            raise UsageError(f"rank {self.rank} has no {Target(block).name.lower()} {unit}")
+        return self.registers[block, unit]
+
+    def _post(self, address: int, message: bytes) -> None:
+        if len(message) != LINE_BYTES:
+            raise UsageError(f"a posted write has {LINE_BYTES} bytes, not {len(message)}")
+        if not self._leads_somewhere(address):
+            raise UsageError(f"rank {self.rank} has no block at the address {address:#010x}")
+        beat = {"dest": address, "data": int.from_bytes(message, "little")}
+        self._route("the host", int(self._timeline.now), beat)
+
+    def _route(self, origin: str, cycle: int, beat: Beat) -> None:
+        """Start a posted write on its way."""
+        self._accept_posted(origin, cycle, beat)
+        block, unit = _place_of(beat["dest"])
+        if block != Target.HOST:
+            self._carry((Target(block), unit), cycle + self._posted_cycles, beat)
+
+    def _accept_posted(self, origin: str, cycle: int, beat: Beat) -> None:
+        """All that a posted write needs, other than being carried to a top."""
+        address, message = beat["dest"], beat["data"]
+        if not self._leads_somewhere(address):
+            raise RunError(
+                f"{origin} posted a write to {address:#010x}, where its rank has no "
+                "block; check the routes and reply addresses that it was given"
+            )
+        if _place_of(address)[0] == Target.HOST:
+            arrival = cycle + self._posted_cycles
+            self._timeline.at(arrival, 0, self._host.receive, self.rank, address, message)
+        self._around.liveness.note_posted(self.rank, address, message)
+
+    def _leads_somewhere(self, address: int) -> bool:
+        place = _place_of(address)
+        is_known = place[0] == Target.HOST or place in self.registers
+        return is_known and not address >> posted.ADDRESS.bits
+
+    def _on_answer(self, nic: int, cycle: int, beat: Beat) -> None:
+        self._transport.answer(cycle, self.rank, nic, beat["user"], beat["data"])
+
+
+def _place_of(address: int) -> tuple[int, int]:
+    return posted.ADDRESS["target"].get(address), posted.ADDRESS["unit"].get(address)
