@@ -9,6 +9,7 @@ import numpy as np
 
 from msgengine.hw.abi.wqe import ELEMENT_BYTES, DataType
 from msgengine.sw import arguments, npy
+from msgengine.sw.algorithms import find_algorithms
 from msgengine.sw.checks import whole_number
 from msgengine.sw.cluster import Cluster
 from msgengine.sw.compiler import Program
@@ -72,13 +73,15 @@ def run(request: Request) -> Report:
     return report
 
 
-def prepare(request: Request) -> Plan:
-    """Read the files and compile. It starts no simulator."""
+def prepare(request: Request, *, to_run: bool = True) -> Plan:
+    """Read the files and compile. It starts no simulator, and minds its limits only `to_run`."""
     collective, seed = find_collective(request.collective), whole_number("seed", request.seed)
     group = None if request.group is None else _numbers("--group", request.group)
     arrays = _read_inputs(request, collective, group)
     ranks = len(arrays) if arrays and not group else request.ranks
-    fewest = max([DEFAULT_RANKS, *(rank + 1 for rank in group or ())])
+    first, *_ = find_algorithms(collective, request.algorithm).values()
+    usual = getattr(first, "ranks", DEFAULT_RANKS)  # An MSCCL file is for one number of ranks.
+    fewest = max([usual, *(rank + 1 for rank in group or ())])
     topology = choose_topology(
         request.sim, ranks, request.engines, request.topology, default_ranks=fewest
     )
@@ -86,7 +89,8 @@ def prepare(request: Request) -> Plan:
     dtype = element_type(arrays[0].dtype if arrays else request.dtype or DataType.FLOAT32)
     count = _count(request, collective, arrays, len(members), dtype)
     longest = count * collective.size_blocks(len(members)) if isinstance(count, int) else 0
-    find_simulator(request.sim).check_job_size(topology, longest * ELEMENT_BYTES[dtype])
+    if to_run:
+        find_simulator(request.sim).check_job_size(topology, longest * ELEMENT_BYTES[dtype])
 
     program = arguments.compile_collective(
         topology,

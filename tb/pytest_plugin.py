@@ -12,6 +12,7 @@ import msgengine
 
 if TYPE_CHECKING:
     from msgengine.sw.job.reader import JobLike
+    from msgengine.wqe import CheckReport
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -27,6 +28,22 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def msgengine_sim(pytestconfig: pytest.Config) -> str:
     """The simulator's name, from --msgengine-sim. Override it to run each test on several."""
     return str(pytestconfig.getoption("--msgengine-sim"))
+
+
+@pytest.fixture
+def msgengine_check(msgengine_sim: str) -> Callable[..., "CheckReport"]:
+    """Checks WQEs as `msgengine.wqe.check` does, and fails the test unless all are as meant."""
+
+    def check(*arguments: Any, **options: Any) -> "CheckReport":
+        __tracebackhide__ = True
+        from msgengine import wqe
+
+        report = wqe.check(*arguments, **{"sim": msgengine_sim, **options})
+        if not report.ok:
+            pytest.fail(str(report))
+        return report
+
+    return check
 
 
 @pytest.fixture

@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from msgengine.sw.driver import DeviceError
     from msgengine.sw.job.execute import exec_job
     from msgengine.sw.job.result import JobResult
-    from msgengine.sw.verify import Verdict, verify
+    from msgengine.sw.verify.problems import Verdict
+    from msgengine.sw.verify.verifier import verify
     from msgengine.sw.wqe import Subgraph
 
 __version__ = "0.1.0"
@@ -37,8 +38,8 @@ _HOMES = {
     "DeviceError": "msgengine.sw.driver",
     "JobResult": "msgengine.sw.job.result",
     "exec_job": "msgengine.sw.job.execute",
-    "Verdict": "msgengine.sw.verify",
-    "verify": "msgengine.sw.verify",
+    "Verdict": "msgengine.sw.verify.problems",
+    "verify": "msgengine.sw.verify.verifier",
     "Result": "msgengine.sw.cluster",
     "Status": "msgengine.hw.abi.status",
     "Subgraph": "msgengine.sw.wqe",

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from msgengine.sw.algorithms import direct, halving_doubling, hierarchical, one_shot, ring, tree
-from msgengine.sw.algorithms.files import read_python
+from msgengine.sw.algorithms.files import read_python, read_xml
 from msgengine.sw.errors import UsageError
 from msgengine.sw.names import choose
 from msgengine.sw.schedule import ALL_REDUCE, COLLECTIVES, Collective, Schedule
@@ -23,7 +23,10 @@ BUILT_IN: dict[str, Mapping[str, Algorithm]] = {
 """Each algorithm's functions by name. `auto` breaks ties in this order."""
 
 _ALIASES = {"all_pairs": "direct", "recursive_halving_doubling": "halving_doubling"}
-_FILE_READERS: dict[str, Callable[[Path], Mapping[str, Algorithm]]] = {".py": read_python}
+_FILE_READERS: dict[str, Callable[[Path], Mapping[str, Algorithm]]] = {
+    ".py": read_python,
+    ".xml": read_xml,
+}
 
 
 def find_algorithms(collective: Collective, algorithm: AlgorithmLike) -> dict[str, Algorithm]:

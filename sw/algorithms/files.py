@@ -22,6 +22,13 @@ def read_python(path: Path) -> dict[str, Any]:
     return _run(str(path), source)
 
 
+def read_xml(path: Path) -> dict[str, Any]:
+    """An MSCCL schedule. The importer builds on the compiler's users, so it is loaded late."""
+    from msgengine.sw.msccl.importer import read_msccl
+
+    return read_msccl(path)
+
+
 def describe_failure(error: BaseException, filename: str | None) -> str:
     """One line that names the last line of `filename` that was running."""
     frames = traceback.extract_tb(error.__traceback__)

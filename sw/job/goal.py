@@ -4,55 +4,52 @@ This is stated apart from the schedules that the compiler starts from, so that i
 """
 
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
 from msgengine.hw.abi.wqe import ELEMENT_BYTES, OPERAND_TYPES, DataType, Operator
+from msgengine.sw.arguments import OPERATOR_NAMES, checked_group
 from msgengine.sw.elements import element_type, operator
 from msgengine.sw.job.document import Node
 from msgengine.sw.job.model import Goal, Rank
-from msgengine.sw.names import choose
-
-_NAMES = (
-    *("all_reduce", "reduce_scatter", "all_gather", "all_to_all", "all_to_all_v", "broadcast"),
-    *("reduce", "gather", "scatter", "send_recv", "barrier"),
-)
-AVERAGE = "avg"
+from msgengine.sw.schedule.collective import find_collective
 
 
 class Piece(NamedTuple):
     """The next `size` bytes of an output: the reduction of these ranks' inputs at `offset`."""
 
     size: int
-    ranks: range
+    ranks: Sequence[int]
     offset: int
 
 
 def read_goal(node: Node, ranks: int) -> Goal:
-    keys = node.members("name", optional=("dtype", "op", "root", "counts"))
-    name = keys["name"].parsed(partial(choose, "collective", choices={n: n for n in _NAMES}))
+    keys = node.members("name", optional=("dtype", "op", "root", "counts", "group"))
+    group = list(range(ranks))
+    if "group" in keys:
+        group = [rank.number() for rank in keys["group"].items()]
+        with keys["group"].blamed():
+            ranks = len(checked_group(group, ranks))
+    name = keys["name"].parsed(find_collective).name
     dtype = keys["dtype"].parsed(element_type) if "dtype" in keys else DataType.FLOAT32
-    op = keys["op"].parsed(_operator) if "op" in keys else Operator.SUM
+    op = (
+        keys["op"].parsed(lambda op: operator(op, OPERATOR_NAMES)) if "op" in keys else Operator.SUM
+    )
     if dtype not in OPERAND_TYPES[op]:
         keys["op"].refuse(f"it does not take {dtype.name.lower()}")
     if ("counts" in keys) != (name == "all_to_all_v"):
         node.refuse("all_to_all_v needs the key 'counts', and no other collective takes it")
     rows = keys["counts"].items(ranks, ranks) if "counts" in keys else []
     counts = [[count.number() for count in row.items(ranks, ranks)] for row in rows]
-    return Goal(name, dtype, op, keys["root"].number(0, ranks - 1) if "root" in keys else 0, counts)
-
-
-def _operator(name: str) -> Operator:
-    is_average = isinstance(name, str) and name.lower() in (AVERAGE, "average", "mean")
-    return Operator.SCALED_SUM if is_average else operator(name)
+    root = keys["root"].number(0, ranks - 1) if "root" in keys else 0
+    return Goal(name, group, dtype, op, root, counts)
 
 
 def pieces(goal: Goal, ranks: Sequence[Rank], rank: int) -> list[Piece]:
-    """A rank's whole output. There are none if the collective leaves it nothing."""
-    everyone, root = range(len(ranks)), goal.root
-    whole = len(ranks[root].input)
-    block = whole // len(ranks)
-    alone = [everyone[each : each + 1] for each in everyone]
+    """The whole output of one member of the group. There are none if it is given nothing."""
+    everyone, root = goal.group, goal.root
+    whole = len(ranks[everyone[root]].input)
+    block = whole // len(everyone)
+    alone = [[each] for each in everyone]
     match goal.name:
         case "reduce" | "gather" if rank != root:
             return []
@@ -81,12 +78,16 @@ def check_sizes(goal: Goal, ranks: Sequence[Rank], nodes: Sequence[Node]) -> Non
     """Refuse buffers that do not suit the collective, or each other."""
     if goal.name == "barrier":
         return
-    size, whole = ELEMENT_BYTES[goal.dtype], len(ranks[goal.root].input)
-    unit = size * (len(ranks) if goal.name in ("reduce_scatter", "all_to_all", "scatter") else 1)
+    size, whole = ELEMENT_BYTES[goal.dtype], len(ranks[goal.group[goal.root]].input)
+    unit = size * (
+        len(goal.group) if goal.name in ("reduce_scatter", "all_to_all", "scatter") else 1
+    )
     if whole % unit:
-        nodes[goal.root].refuse(f"its input's size, {whole}, must be a multiple of {unit}")
-    for number, (rank, node) in enumerate(zip(ranks, nodes, strict=True)):
-        wanted = {}
+        nodes[goal.group[goal.root]].refuse(
+            f"its input's size, {whole}, must be a multiple of {unit}"
+        )
+    for number, member in enumerate(goal.group):
+        rank, node, wanted = ranks[member], nodes[member], {}
         if goal.name not in ("broadcast", "scatter"):
             wanted["input"] = sum(goal.counts[number]) * size if goal.counts else whole
         if found := pieces(goal, ranks, number):

@@ -73,6 +73,8 @@ class Goal:
     """The collective that leads from the ranks' inputs to their outputs."""
 
     name: str
+    group: Sequence[int]
+    """The ranks that take part. `root` and `counts` number them from 0."""
     dtype: DataType
     op: Operator = Operator.SUM
     """SCALED_SUM stands for the average."""
@@ -90,12 +92,13 @@ class Job:
     collective: Goal | None = None
 
     @property
+    def wqes(self) -> int:
+        return sum(len(wqes) for rank in self.ranks for wqes in rank.subgraphs) // LINE_BYTES
+
+    @property
     def summary(self) -> str:
-        subgraphs = [wqes for rank in self.ranks for wqes in rank.subgraphs]
-        wqes = counted(sum(map(len, subgraphs)) // LINE_BYTES, "WQE")
-        return (
-            f"{wqes} in {counted(len(subgraphs), 'subgraph')} on {counted(len(self.ranks), 'rank')}"
-        )
+        subgraphs = counted(sum(len(rank.subgraphs) for rank in self.ranks), "subgraph")
+        return f"{counted(self.wqes, 'WQE')} in {subgraphs} on {counted(len(self.ranks), 'rank')}"
 
     def peers(self) -> dict[End, End]:
         return {end: peer for a, b, _ in self.qps for end, peer in ((a, b), (b, a))}

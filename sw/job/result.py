@@ -69,8 +69,8 @@ class JobResult:
     def write(self, folder: Path) -> None:
         """A collective's outputs as `rank0.npy`; other memory as `rank0_0x1000.bin`."""
         if goal := self._job.collective:
-            spans = [rank.output for rank in self._job.ranks]
-            outputs = [self.read(rank, span.start, len(span)) for rank, span in enumerate(spans)]
+            spans = {rank: self._job.ranks[rank].output for rank in goal.group}
+            outputs = [self.read(rank, span.start, len(span)) for rank, span in spans.items()]
             dtype = NUMPY_TYPES[goal.dtype]
             npy.write_arrays(folder, [np.frombuffer(data, dtype) for data in outputs])
             return

@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from msgengine.hw.abi.status import Status
-from msgengine.hw.abi.wqe import Operator
+from msgengine.sw.arguments import OPERATOR_NAMES
 from msgengine.sw.elements import NUMPY_TYPES
 from msgengine.sw.errors import UsageError
-from msgengine.sw.job.goal import AVERAGE
 from msgengine.sw.job.model import MANIFEST, VERSION, Goal, Image, Job, Rank
 from msgengine.sw.npy import check_output_folder
 from msgengine.sw.wqe.files import write_listing
@@ -62,7 +61,7 @@ def _manifest(job: Job, folder: Path) -> dict[str, Any]:
     qps = [{"ranks": [a.rank, b.rank], "numbers": [a.qp, b.qp], "nic": n} for a, b, n in job.qps]
     return _given(
         version=VERSION,
-        collective=job.collective and _goal(job.collective),
+        collective=job.collective and _goal(job.collective, len(job.ranks)),
         engines=job.engines,
         watchdog_log2=job.watchdog_log2,
         ranks=[_rank(rank, folder / f"rank{number}") for number, rank in enumerate(job.ranks)],
@@ -70,10 +69,11 @@ def _manifest(job: Job, folder: Path) -> dict[str, Any]:
     )
 
 
-def _goal(goal: Goal) -> dict[str, Any]:
-    op = AVERAGE if goal.op is Operator.SCALED_SUM else goal.op.name.lower()
+def _goal(goal: Goal, ranks: int) -> dict[str, Any]:
+    op, root = OPERATOR_NAMES[goal.op], goal.root or None
+    group = None if list(goal.group) == list(range(ranks)) else list(goal.group)
     dtype, counts = NUMPY_TYPES[goal.dtype].name, [list(row) for row in goal.counts]
-    return _given(name=goal.name, dtype=dtype, op=op, root=goal.root or None, counts=counts)
+    return _given(name=goal.name, dtype=dtype, op=op, root=root, group=group, counts=counts)
 
 
 def _rank(rank: Rank, folder: Path) -> dict[str, Any]:

@@ -5,8 +5,3 @@ no data, and works out what must have ended before each starts. From that, `haza
 `semaphores` what a WAIT proves, `contents` where each byte came from, and `deadlock` who waits for
 whom. docs/verify.md says what is proved.
 """
-
-from msgengine.sw.verify.problems import Problem, Verdict
-from msgengine.sw.verify.verifier import verify
-
-__all__ = ["Problem", "Verdict", "verify"]

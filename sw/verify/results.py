@@ -17,18 +17,19 @@ _SCALE_TOLERANCE = 1e-6
 
 def check_results(goal: Goal, machine: Machine, findings: Findings) -> None:
     if goal.name == "barrier":
-        _check_barrier(machine, findings)
+        _check_barrier(goal, machine, findings)
         return
     ranks = machine.program.job.ranks
     in_place = any(r.input.start < r.output.stop and r.output.start < r.input.stop for r in ranks)
-    for number, rank in enumerate(ranks):
+    for position, number in enumerate(goal.group):
+        rank = ranks[number]
         addr = rank.output.start
-        for piece in pieces(goal, ranks, number):
+        for piece in pieces(goal, ranks, position):
             scale = 1 / len(piece.ranks) if goal.op is Operator.SCALED_SUM else 1
             _check_piece(machine, number, "output", addr, piece, scale, findings)
             addr += piece.size
         if not in_place:
-            own = Piece(len(rank.input), range(number, number + 1), 0)
+            own = Piece(len(rank.input), [number], 0)
             _check_piece(machine, number, "input", rank.input.start, own, 1, findings)
 
 
@@ -81,17 +82,16 @@ def describe_inputs(ranks: list[int]) -> str:
     return f"the reduction of the inputs of ranks {listed}"
 
 
-def _check_barrier(machine: Machine, findings: Findings) -> None:
+def _check_barrier(goal: Goal, machine: Machine, findings: Findings) -> None:
     """No rank may end before every other has started."""
-    ranks = range(len(machine.program.job.ranks))
     launches = defaultdict[Thread, list[tuple[int, int]]](list)
     for thread, context in machine.contexts.items():
         launches[thread.group].append((thread.rank, context.start_bit))
-    heard = [{rank} for rank in ranks]
+    heard = [{rank} for rank in range(len(machine.program.job.ranks))]
     for thread, context in machine.contexts.items():
         known = context.knowledge
         heard[thread.rank] |= {rank for rank, bit in launches[thread.group] if known >> bit & 1}
-    for rank in ranks:
-        if late := set(ranks) - heard[rank]:
+    for rank in goal.group:
+        if late := set(goal.group) - heard[rank]:
             message = f"rank {rank} can leave the barrier before rank {min(late)} has entered it"
             findings.add("wrong_result", message)

@@ -1,9 +1,12 @@
 """The checks, in order."""
 
 from collections import defaultdict
+from os import PathLike
+from pathlib import Path
 
 from msgengine.sw.job.model import Job
 from msgengine.sw.job.reader import JobLike, load_job
+from msgengine.sw.msccl.judge import verify_file
 from msgengine.sw.verify import static
 from msgengine.sw.verify.deadlock import report_deadlocks
 from msgengine.sw.verify.machine import Machine
@@ -17,7 +20,9 @@ _MOST_RUNS = 8
 
 
 def verify(job: JobLike) -> Verdict:
-    """Check a job in all its legal orders, without running it. A fault raises nothing."""
+    """Check a job, or an MSCCL file, in all its legal orders. A fault raises nothing."""
+    if isinstance(job, str | PathLike) and Path(job).suffix.lower() == ".xml":
+        return verify_file(Path(job))
     job = load_job(job)
     return check_job(job).verdict(f"job of {job.summary}", job.collective and job.collective.name)
 
