@@ -14,7 +14,17 @@ from msgengine.sw.wqe.files.json_wqes import encode_entries
 from msgengine.sw.wqe.report import CheckReport
 from msgengine.sw.wqe.vectors import vectors
 
-__all__ = ["check", "decode", "diff", "encode", "export", "read", "render", "vectors"]
+__all__ = [
+    "CheckReport",
+    "check",
+    "decode",
+    "diff",
+    "encode",
+    "export",
+    "read",
+    "render",
+    "vectors",
+]
 
 Entries: TypeAlias = Sequence[Mapping[str, object]]
 Wqes: TypeAlias = bytes | bytearray | memoryview | SupportsBytes | str | os.PathLike[str] | Entries
@@ -47,11 +57,11 @@ def check(
     wqes: Wqes, expect: Wqes | None = None, *, subgraph: bool = False, sim: str = "verilator"
 ) -> CheckReport:
     """Send each WQE through the engine's decoder, and compare it with its intent in `expect`."""
-    from msgengine.tb.decoding.decoders import decoder_named, is_legal
+    from msgengine.tb.decoding.decoders import decoder_named
 
     decoder = decoder_named(sim)
     expected = None if expect is None else _bytes(expect)
-    return _checking.check(_bytes(wqes), decoder, is_legal, expected, subgraph)
+    return _checking.check(_bytes(wqes), decoder, expected, subgraph)
 
 
 def _bytes(wqes: Wqes) -> bytes:

@@ -1,6 +1,6 @@
 """Sends WQEs through a decoder, and explains what it made of them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from msgengine.hw.abi.status import Status
@@ -28,14 +28,8 @@ class Decoder(Protocol):
         """Decode each WQE, given as a number and its index in a subgraph."""
 
 
-def check(
-    data: bytes,
-    decoder: Decoder,
-    is_legal: Callable[[int, int], bool],
-    expected: bytes | None,
-    subgraph: bool,
-) -> CheckReport:
-    """Verdicts and fields come from `decoder`. `is_legal` only serves the hints."""
+def check(data: bytes, decoder: Decoder, expected: bytes | None, subgraph: bool) -> CheckReport:
+    """Verdicts and fields come from `decoder`. The wording and the hints are made here."""
     wqes = split(data)
     asked = [(word_of(wqe), at if subgraph else _LAST_INDEX) for at, wqe in enumerate(wqes)]
     intents, count_mismatch = pair_up(wqes, split(expected)) if expected else ({}, None)
@@ -50,7 +44,7 @@ def check(
                 fields,
                 rejection(status, word, fields, index),
                 differences(word, fields, intents[index], index) if index in intents else [],
-                hints(status, word, fields, index, lambda word: is_legal(word, _LAST_INDEX)),
+                hints(status, word, fields, index),
             )
         )
     compared = expected is not None

@@ -1,12 +1,13 @@
 """Likely causes of bad bytes: the mistakes that encoders usually make."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from msgengine.hw.abi.format import LINE_BYTES, VERSION, Field
 from msgengine.hw.abi.memory import ADDRESS_BITS, MEMORIES
 from msgengine.hw.abi.status import Status
 from msgengine.hw.abi.wqe import WQES, Compare, Operator
 from msgengine.hw.config import FULL
+from msgengine.sw.wqe import legality
 from msgengine.sw.wqe.fields import (
     FIELDS,
     bytes_of,
@@ -57,9 +58,7 @@ def _spacing_hint(data: bytes) -> str | None:
     return None
 
 
-def hints(
-    status: Status, word: int, fields: dict[str, int], index: int, is_legal: Callable[[int], bool]
-) -> list[str]:
+def hints(status: Status, word: int, fields: dict[str, int], index: int) -> list[str]:
     """For a rejected WQE, what may have caused it. For a legal one, what looks unintended."""
     if status is Status.OK:
         return list(_doubts(fields, index))
@@ -69,7 +68,7 @@ def hints(
                 return [
                     f"byte order? The engine is little-endian, and this reads well with {change}"
                 ]
-    return list(_causes(status, word, fields, index, is_legal))
+    return list(_causes(status, word, fields, index))
 
 
 def _is_well_formed(wqe: bytes) -> bool:
@@ -97,9 +96,7 @@ def _reorderings(wqe: bytes) -> Iterator[tuple[str, bytes]]:
         yield f"its {8 * size}-bit words in reverse", b"".join(reversed(words))
 
 
-def _causes(
-    status: Status, word: int, fields: dict[str, int], index: int, is_legal: Callable[[int], bool]
-) -> Iterator[str]:
+def _causes(status: Status, word: int, fields: dict[str, int], index: int) -> Iterator[str]:
     if status is Status.BLANK_WQE:
         yield "is this an unused part of a buffer? Padding takes a NOP"
     elif status is Status.BAD_WQE_SYNC:
@@ -120,7 +117,10 @@ def _causes(
     elif status.name.endswith(("_RANGE", "_OVERLAP")) and "count" in fields:
         size = element_bytes(fields)
         as_elements = FIELDS["count"].put(word, fields["count"] // size)
-        if fields["count"] % size == 0 and is_legal(as_elements):
+        if (
+            fields["count"] % size == 0
+            and legality.check(as_elements, fields["wqe_sync"]) is Status.OK
+        ):
             yield f"is count in bytes? It counts elements, and {fields['count'] // size} is legal"
 
 
@@ -165,8 +165,8 @@ def _doubts(fields: dict[str, int], index: int) -> Iterator[str]:
         (scale,) = number.unpack_from(bytes_of(fields["scale"]))
         if abs(scale) < 2.0**-126:
             yield f"scale is {scale:.3g}; it holds the bits of a binary{8 * number.size} here"
-    never = {Compare.LT: 0, Compare.GT: FIELDS["value"].max}
-    if "compare" in fields and never.get(Compare(fields["compare"])) == fields["value"]:
+    never_true = (Compare.LT, 0), (Compare.GT, FIELDS["value"].max)
+    if (fields.get("compare"), fields.get("value")) in never_true:
         yield "this WAIT can never end: its comparison is unsigned"
     if "remote_addr" in fields and fields["length"]:
         first, last = fields["remote_addr"], fields["remote_addr"] + fields["length"] - 1

@@ -6,7 +6,7 @@ from msgengine.hw.abi.format import VERSION, Field
 from msgengine.hw.abi.memory import HBM, SRAM
 from msgengine.hw.abi.rules import RULES, Check
 from msgengine.hw.abi.status import Status
-from msgengine.hw.abi.wqe import OPERAND_TYPES, DataType
+from msgengine.hw.abi.wqe import OPERAND_TYPES
 from msgengine.hw.config import FULL
 from msgengine.sw.wqe.fields import (
     FIELDS,
@@ -17,6 +17,7 @@ from msgengine.sw.wqe.fields import (
     show,
     shown_bits,
 )
+from msgengine.sw.wqe.legality import extent, source_addresses
 
 _RULES = {rule.status: rule for rule in RULES}
 _MEMORY_MAP = f"HBM is {HBM[0]:#x} to {HBM[-1]:#x}, and SRAM {SRAM[0]:#x} to {SRAM[-1]:#x}"
@@ -52,18 +53,12 @@ def rejection(status: Status, word: int, fields: dict[str, int], index: int) -> 
     return Rejection(field.name, bits_of(field), value, text, message)
 
 
-def _extent(fields: dict[str, int]) -> int:
-    return fields.get("length", fields.get("count", 1) * element_bytes(fields))
-
-
 def _span(start: int, size: int) -> str:
     return f"{start:#x} to {start + size - 1:#x}"
 
 
 def _detail(check: Check, field: Field, fields: dict[str, int], index: int) -> str | None:
     """The numbers that the rule compared."""
-    value, extent = fields[field.name], _extent(fields)
-    later = [value + n * fields.get("stride", 0) for n in range(fields.get("sources", 2) - 1)]
     match check:
         case Check.IS_VERSION:
             return f"That is {VERSION}"
@@ -77,17 +72,26 @@ def _detail(check: Check, field: Field, fields: dict[str, int], index: int) -> s
         case Check.ALIGNED:
             return f"That is {element_bytes(fields)} bytes"
         case Check.SUITS_TYPE:
-            dtype = DataType(fields["dtype"])
+            dtype = fields["dtype"]
             taking = (op.name for op, types in OPERAND_TYPES.items() if dtype in types)
-            return f"For {dtype.name}, those are {', '.join(taking)}"
+            return f"For {show(FIELDS['dtype'], dtype)}, those are {', '.join(taking)}"
         case Check.SEPARATES_SOURCES:
-            return f"Each of the {fields['sources']} sources has {extent} bytes"
+            return f"Each of the {fields['sources']} sources has {extent(fields)} bytes"
         case Check.IN_MEMORY:
-            return f"Its {extent} bytes are {_span(value, extent)}; {_MEMORY_MAP}"
+            return _outside([fields[field.name]], extent(fields))
         case Check.ALL_IN_MEMORY:
-            return f"They lie in {_span(value, later[-1] - value + extent)}; {_MEMORY_MAP}"
-        case Check.NO_PARTIAL_OVERLAP | Check.NONE_PARTLY_OVERLAPS:
-            starts = later if check is Check.NONE_PARTLY_OVERLAPS else [value]
-            start = next((at for at in starts if 0 < abs(at - fields["dst"]) < extent), value)
-            return f"A source is {_span(start, extent)}, and dst is {_span(fields['dst'], extent)}"
+            return _outside(source_addresses(fields)[1:], extent(fields))
+        case Check.NO_PARTIAL_OVERLAP:
+            return _overlap([fields[field.name]], fields["dst"], extent(fields))
+        case Check.NONE_PARTLY_OVERLAPS:
+            return _overlap(source_addresses(fields)[1:], fields["dst"], extent(fields))
     return None
+
+
+def _outside(starts: list[int], size: int) -> str:
+    return f"The bytes run from {_span(starts[0], starts[-1] - starts[0] + size)}; {_MEMORY_MAP}"
+
+
+def _overlap(starts: list[int], dst: int, size: int) -> str:
+    start = next((at for at in starts if 0 < abs(at - dst) < size), starts[0])
+    return f"A source is {_span(start, size)}, and dst is {_span(dst, size)}"

@@ -166,9 +166,10 @@ def _addresses(opcode: Opcode, name: str) -> Iterator[Vector]:
     yield from (_make(outside, opcode, **{name: at}) for at in (SRAM.start - unit, top))
     if size:
         yield _make(_OK, opcode, **{name: top, size: 0})
-    for bit in range(unit.bit_length() - 1):
+    if unit > 1:
         misaligned = Status[f"{name.upper()}_MISALIGNED"]
-        yield _make(misaligned, opcode, **{name: _TYPICAL[name] + (1 << bit)})
+        for at in (_TYPICAL[name] + 1, _TYPICAL[name] + unit // 2, layout[name].max):
+            yield _make(misaligned, opcode, **{name: at})
     if name.startswith("src"):
         overlap, dst = Status[f"{name.upper()}_OVERLAP"], _TYPICAL["dst"]
         yield from (_make(_OK, opcode, **{name: dst + step}) for step in (-extent, 0, extent))

@@ -64,8 +64,3 @@ def _wait(process: subprocess.Popen[bytes], wqes: int) -> str | None:
 def decoder_named(sim: str) -> Decoder:
     decoders: dict[str, Decoder] = {name: RtlDecoder(name) for name in SIMULATORS}
     return choose("simulator", sim, decoders | {"reference": ReferenceDecoder()})
-
-
-def is_legal(word: int, index: int) -> bool:
-    """The reference's verdict, which serves only to try out the corrections that hints offer."""
-    return reference.check(word, index) is Status.OK

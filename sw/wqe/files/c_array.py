@@ -6,7 +6,7 @@ import re
 from msgengine.hw.abi.format import LINE_BYTES
 from msgengine.sw.errors import UsageError
 from msgengine.sw.wqe.fields import quoted, split
-from msgengine.sw.wqe.files.text import MOST_BYTES, TOO_MANY, LineError, line_at, without_comments
+from msgengine.sw.wqe.files.text import LineError, check_room, line_at, without_comments
 
 _START = re.compile(r"=\s*+(?:&|vec!|bytes\(|bytearray\()?\s*+(?=[\[{])|\A\s*+(?=[\[{0-9])")
 _TOKEN = re.compile(r"[\[\]{},]|[^\s\[\]{},]+")
@@ -29,14 +29,16 @@ def read_c_array(source: str) -> bytes:
     first_line = line_at(text, start.end())
     declaration = re.split(r";(?!\s*\w+\s*\])", text[: start.start()][-1000:])[-1]
     size = _element_bytes(declaration, first_line)
+    check_room(text.count(",", start.end()) * size, first_line)
     data, end = _elements(text, start.end(), size)
     if other := _START.search(text, end):
         raise LineError(line_at(text, other.end()), "a second array starts here; keep only one")
     if stray := re.compile(r"\s*+[,\[\]{}0-9]").match(text, end):
         raise LineError(line_at(text, stray.end()), "there is more after the array's end")
-    for conditional in _CONDITIONAL.finditer(source):
-        if first_line < (line := line_at(source, conditional.start())) < line_at(text, end):
-            raise LineError(line, "the array depends on a condition; run the preprocessor first")
+    inside = "\n".join(source.split("\n")[first_line : line_at(text, end)])
+    if conditional := _CONDITIONAL.search(inside):
+        line = first_line + line_at(inside, conditional.start())
+        raise LineError(line, "the array depends on a condition; run the preprocessor first")
     _check_declared_length(declaration, len(data) // size, first_line)
     return data
 
@@ -82,8 +84,6 @@ def _elements(text: str, start: int, size: int) -> tuple[bytes, int]:
                     raise UsageError(f"arrays nest {_MOST_DEPTH} deep at most")
             elif token != ",":
                 data += _element(token, size)
-                if len(data) > MOST_BYTES:
-                    raise UsageError(TOO_MANY)
         except UsageError as error:
             raise LineError(line_at(text, match.start()), str(error)) from None
         previous = token

@@ -74,8 +74,9 @@ def _shows(column: str, data: bytes) -> bool:
 
 
 def _rows(text: str, pattern: re.Pattern[str], tool: str) -> Iterator[_Row]:
-    star = size = 0
-    for number, line in lines(without_comments(text, whole_lines_only=True)):
+    star = 0
+    numbered = list(lines(without_comments(text, whole_lines_only=True)))
+    for number, line in numbered:
         if line[0] == "*" and without_comments(line).strip() == "*":
             star = number
             continue
@@ -83,8 +84,8 @@ def _rows(text: str, pattern: re.Pattern[str], tool: str) -> Iterator[_Row]:
         if row is None:
             raise LineError(number, f"{quoted(line)} is not a whole line of {tool} output")
         groups = [bytes.fromhex(group) for group in row[2].split()]
-        size += sum(map(len, groups))
-        check_room(size, number)
+        if number == numbered[0][0]:  # all rows but the last two are as long as the first
+            check_room(sum(map(len, groups)) * (len(numbered) - 2), numbered[-1][0])
         yield _Row(number, int(row[1], 16), groups, row[3] or "", bool(star))
         star = 0
     if star:

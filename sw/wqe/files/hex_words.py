@@ -7,9 +7,11 @@ from contextlib import suppress
 from msgengine.hw.abi.format import LINE_BITS, LINE_BYTES
 from msgengine.sw.errors import UsageError
 from msgengine.sw.wqe.fields import has_known_header, quoted, split
-from msgengine.sw.wqe.files.text import LineError, check_room, lines, without_comments
+from msgengine.sw.wqe.files.text import MOST_BYTES, TOO_MANY, LineError, lines, without_comments
 
 _WORD_DIGITS = [2 << power for power in range(LINE_BYTES.bit_length())]
+_ADDRESS = re.compile(r"@\w*")
+_NO_SEPARATORS = str.maketrans("", "", " \t\n_")
 _HEX = re.compile(r"@?[0-9a-fA-F]+")
 
 
@@ -19,7 +21,6 @@ def read_plain_hex(text: str) -> bytes:
     for number, token in _tokens(text):
         if token.startswith("@") or len(token) % 2:
             raise LineError(number, f"{quoted(token)} is not whole bytes of two hex digits each")
-        check_room(len(data) + len(token) // 2, number)
         data += bytes.fromhex(token)
     return bytes(data)
 
@@ -39,7 +40,6 @@ def read_memh(text: str) -> bytes:
             raise LineError(number, _bad_width(len(token), digits))
         data += bytes.fromhex(token)[::-1]
         address += 1
-        check_room(len(data), number)
     return bytes(data)
 
 
@@ -88,7 +88,10 @@ def _bad_width(found: int, first: int) -> str:
 
 
 def _tokens(text: str) -> Iterator[tuple[int, str]]:
-    for number, line in lines(without_comments(text)):
+    text = without_comments(text)
+    if len(_ADDRESS.sub("", text).translate(_NO_SEPARATORS)) > 2 * MOST_BYTES:
+        raise UsageError(TOO_MANY)
+    for number, line in lines(text):
         for token in line.split():
             digits = token.replace("_", "")
             if not _HEX.fullmatch(digits):

@@ -49,7 +49,7 @@ def read_json(text: str) -> bytes:
     document = documents[0]
     if isinstance(document, dict):
         members = {key.lower(): value for key, value in document.items()}
-        if "wqes" in members and members.get("version", VERSION) != VERSION:
+        if "wqes" in members and members.get("version", VERSION) not in (VERSION, str(VERSION)):
             version = quoted(members["version"])
             raise UsageError(f"the file is for format version {version}, and this is {VERSION}")
         document = members.get("wqes", [document])

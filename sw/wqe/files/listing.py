@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Mapping
+from itertools import islice
 
 from msgengine.hw.abi.format import VERSION
 from msgengine.hw.abi.wqe import HEADER
 from msgengine.sw.errors import UsageError
 from msgengine.sw.wqe.fields import FIELDS, assemble, describe, quoted, show, split
-from msgengine.sw.wqe.files.text import LineError, check_room, lines, without_comments
+from msgengine.sw.wqe.files.text import MOST_WQES, TOO_MANY, LineError, lines, without_comments
 
 _LABEL = re.compile(r"[0-9]+\s*:\s*")
 _VERSION = re.compile(r"version\s+(\S+)", re.IGNORECASE)
@@ -42,13 +43,15 @@ def _goes_without_saying(name: str, value: int | str) -> bool:
 
 
 def read_listing(text: str) -> bytes:
+    rows = list(islice(lines(without_comments(text)), MOST_WQES + 2))  # one more is `version`
+    if len(rows) == MOST_WQES + 2:
+        raise LineError(rows[-1][0], TOO_MANY)
     data = bytearray()
-    for number, line in lines(without_comments(text)):
+    for number, line in rows:
         try:
             data += _read_line(line)
         except UsageError as error:
             raise LineError(number, str(error)) from None
-        check_room(len(data), number)
     return bytes(data)
 
 

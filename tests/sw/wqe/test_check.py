@@ -38,6 +38,19 @@ def test_a_rejection_names_field_bits_value_and_rule():
     )
 
 
+@pytest.mark.parametrize(
+    ("listing", "numbers"),
+    [
+        ("COPY length=2 dst=0x35ffffffff", "from 0x35ffffffff to 0x3600000000; HBM is 0x0 to"),
+        (f"{REDUCE} count=4 stride=0x3600000000".replace("=2", "=3"), "0x3000 to 0x360000300f"),
+        ("COPY length=16 dst=8", "A source is 0x0 to 0xf, and dst is 0x8 to 0x17"),
+        ("NOP reserved=19,56-63", "bits 19,56-63 (first 0x08 in byte 2)"),
+    ],
+)
+def test_a_rejection_gives_the_numbers_that_were_compared(listing, numbers):
+    assert numbers in check(listing).wqes[0].rejection.message
+
+
 def test_every_rule_is_explained():
     report = check(b"".join(vector.raw for vector in wqe.vectors()[1]), subgraph=True)
     rules = {rule.status: rule for rule in RULES}
@@ -56,7 +69,7 @@ def test_the_report_shows_the_decoder_not_the_bytes():
         def read(self, wqes):
             return [Reading(Status.OK, check(SEND).wqes[0].fields | {"qp": 6})]
 
-    report = check_with(SEND_BYTES, Misreader(), None, SEND_BYTES, False)
+    report = check_with(SEND_BYTES, Misreader(), SEND_BYTES, False)
     assert "qp=6" in str(report)
     assert [(each.field, each.found) for each in report.wqes[0].differences] == [("qp", 6)]
 

@@ -251,6 +251,14 @@ def test_oversized(tmp_path, size, message):
         wqe.read(tmp_path / "big")
 
 
+@pytest.mark.parametrize(
+    ("start", "piece"), [("", "NOP\n"), ("@0\n", WORD + "\n"), ("uint64_t w[] = {", "0," * 8)]
+)
+def test_oversized_text(start, piece):
+    with pytest.raises(UsageError, match="more than 262,144 WQEs"):
+        wqe.encode(start + piece * 262_200)
+
+
 def test_a_named_format_settles_ambiguity(read):
     assert read(WORD, "readmemh") == NOP
     assert read(WORD, "hex") == NOP[::-1]
