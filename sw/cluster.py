@@ -8,10 +8,13 @@ from msgengine.sw.driver import Driver, Stream
 from msgengine.sw.errors import UsageError
 from msgengine.sw.execution import Result
 from msgengine.sw.group import Group
+from msgengine.sw.names import choose
 from msgengine.sw.simulators import DEFAULT_SIMULATOR, TopologyLike, start_simulation
 from msgengine.sw.waves import Waves
 
 __all__ = ["Cluster", "Result"]
+
+_DOORBELLS = ("express", "classic")
 
 
 class Cluster(Group):
@@ -19,6 +22,7 @@ class Cluster(Group):
 
     `sim` is a simulator's name, or a `Simulation` to take over, with its own topology and seed.
     `topology` is a `Topology` or the path of its file; `ranks` and `engines` override it.
+    `doorbell` is "express" or "classic".
     """
 
     def __init__(
@@ -29,8 +33,10 @@ class Cluster(Group):
         topology: TopologyLike = None,
         engines: int | None = None,
         seed: int = 0,
+        doorbell: str = "express",
         waves: Waves | None = None,
     ) -> None:
+        self.doorbell = choose("doorbell", doorbell, {mode: mode for mode in _DOORBELLS})
         if not isinstance(sim, Simulation):
             sim = start_simulation(sim, ranks, engines, seed, topology, waves)
         elif waves:
@@ -39,6 +45,8 @@ class Cluster(Group):
             raise UsageError(f"this Simulation sets the engines, seed and {len(sim.devices)} ranks")
         self.sim = sim.name
         super().__init__(Driver(sim), tuple(range(sim.topology.ranks)), lambda: self._stream)
+        if self.doorbell == "classic":
+            self.driver.use_classic_doorbell()
 
     def __enter__(self) -> Self:
         return self

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from msgengine.hw.abi.wqe import ELEMENT_BYTES
 from msgengine.sw.compiler import Program
-from msgengine.sw.driver import Buffer, Completion, DeviceError, Driver, Stream
+from msgengine.sw.driver import Buffer, Completion, DeviceError, Driver, Stream, Work
 from msgengine.sw.elements import NUMPY_TYPES, Array
 from msgengine.sw.schedule import Space
 from msgengine.sw.schedule.evaluate import Source
@@ -44,11 +44,12 @@ def largest_buffer(program: Program) -> int:
 
 @contextmanager
 def execute(
-    driver: Driver, stream: Stream, program: Program, inputs: Sequence[Source]
+    driver: Driver, stream: Stream, program: Program, inputs: Sequence[Source], times: int = 1
 ) -> Iterator[tuple[Result, Callable[[int], Array]]]:
     """Gives a result without outputs, and a function that reads one rank's flat output.
 
-    So only one rank's data need be in the host's memory at a time.
+    So only one rank's data need be in the host's memory at a time. The program is queued
+    `times` times, and the result covers them all.
     """
     simulation = driver.simulation
     simulation.check_job_size(simulation.topology, largest_buffer(program))
@@ -69,13 +70,13 @@ def execute(
         before = simulation.traffic()
         stream.enqueue(work)
         started = time.perf_counter()
-        completion = _wait(driver, stream)
+        completion = _wait(driver, stream, [work] * (times - 1))
         wall_s, after, cycles = (
             time.perf_counter() - started,
             simulation.traffic(),
             completion.cycles,
         )
-        records = list(enumerate(completion.records))
+        records = list(enumerate(completion.records[: len(program.group)]))
         accesses = after.host_accesses_during_run - before.host_accesses_during_run
         result = Result(
             outputs=[],
@@ -92,8 +93,9 @@ def execute(
         yield result, read_output
 
 
-def _wait(driver: Driver, stream: Stream) -> Completion:
+def _wait(driver: Driver, stream: Stream, repeats: Sequence[Work]) -> Completion:
     try:
+        stream.enqueue(*repeats)
         return stream.wait()
     except DeviceError:
         raise

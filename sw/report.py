@@ -7,6 +7,7 @@ from msgengine.sw.compiler import Program
 from msgengine.sw.elements import NUMPY_TYPES, element_type
 from msgengine.sw.execution import Result, largest_buffer
 from msgengine.sw.sizes import format_size
+from msgengine.sw.topology import Topology
 
 JSON_VERSION = 1
 
@@ -21,6 +22,7 @@ class Report:
     wrong: int
     """Elements, over all ranks, whose bits differ from numpy's."""
     first_wrong: str | None
+    doorbell: str
 
     def as_json(self) -> dict[str, Any]:
         """Figures of time are None when the simulator is untimed."""
@@ -33,6 +35,7 @@ class Report:
             "collective": collective.name,
             "algorithm": result.algorithm,
             "sim": result.sim,
+            "doorbell": self.doorbell,
             "ranks": len(program.group),
             "group": list(program.group),
             "dtype": NUMPY_TYPES[program.dtype].name,
@@ -95,11 +98,9 @@ class Report:
         if self.result.cross_rack_bytes:
             rows["topology"] += f"; {format_size(self.result.cross_rack_bytes)} crossed racks"
         if self.result.cycles is not None:
-            rows["assumed"] = (
-                f"HBM {topology.hbm_latency_ns:g} ns, NIC {topology.nic_pipeline_ns:g} ns, "
-                f"network {topology.path_ns:g} ns one way"
-                + ("" if topology.bandwidth_limits else ", memory bandwidth not limited")
-            )
+            rows["assumed"] = describe_timing(topology)
+        if self.doorbell == "classic":
+            rows["doorbell"] = f"classic; a ring read is set to {topology.ring_read_ns:g} ns"
         return rows
 
     def _time_rows(self, facts: dict[str, Any]) -> dict[str, str]:
@@ -111,6 +112,15 @@ class Report:
             "bandwidth": f"algbw {facts['algbw_gb_per_s']:.1f} GB/s, "
             f"busbw {facts['busbw_gb_per_s']:.1f} GB/s of the NICs' {facts['limit_gb_per_s']:.1f}",
         }
+
+
+def describe_timing(topology: Topology) -> str:
+    """The assumed inputs that matter most."""
+    return (
+        f"HBM {topology.hbm_latency_ns:g} ns, NIC {topology.nic_pipeline_ns:g} ns, "
+        f"network {topology.path_ns:g} ns one way"
+        + ("" if topology.bandwidth_limits else ", memory bandwidth not limited")
+    )
 
 
 def _title(facts: dict[str, Any]) -> str:

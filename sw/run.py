@@ -24,6 +24,7 @@ from msgengine.sw.schedule.evaluate import Expected, Source
 from msgengine.sw.schedule.layout import Count
 from msgengine.sw.simulators import choose_topology, find_simulator
 from msgengine.sw.sizes import parse_size
+from msgengine.sw.waves import Waves
 
 DEFAULT_RANKS = 4
 DEFAULT_SIZE = "64K"
@@ -49,6 +50,7 @@ class Request:
     root: int = 0
     group: str | None = None
     counts: str | None = None
+    doorbell: str = "express"
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ def run(request: Request) -> Report:
     if request.output:
         npy.check_output_folder(request.output)
     plan = prepare(request)
-    with Cluster(sim=request.sim, topology=plan.program.topology, seed=request.seed) as cluster:
+    with start_cluster(request, plan) as cluster:
         report = run_on(cluster, plan, keep_outputs=request.output is not None)
     if request.output:
         npy.write_arrays(request.output, report.result.outputs)
@@ -111,6 +113,14 @@ def prepare(request: Request, *, to_run: bool = True) -> Plan:
     return Plan(program, inputs, (sizes[request.root],), seed)
 
 
+def start_cluster(request: Request, plan: Plan, waves: Waves | None = None) -> Cluster:
+    """A cluster of the topology that the plan was compiled for."""
+    topology, doorbell = plan.program.topology, request.doorbell
+    return Cluster(
+        sim=request.sim, topology=topology, seed=request.seed, doorbell=doorbell, waves=waves
+    )
+
+
 def run_on(cluster: Cluster, plan: Plan, keep_outputs: bool = False) -> Report:
     """Run and check. Unless they are kept, one rank's output is in memory at a time."""
     program, ranks = plan.program, range(len(plan.inputs))
@@ -121,7 +131,7 @@ def run_on(cluster: Cluster, plan: Plan, keep_outputs: bool = False) -> Report:
             shapes = [arguments.output_shape(program, rank, plan.input_shape) for rank in ranks]
             outputs = [read_output(rank).reshape(shapes[rank]) for rank in ranks]
             result = replace(result, outputs=outputs)
-    return Report(program, result, plan.seed, wrong, first_wrong)
+    return Report(program, result, plan.seed, wrong, first_wrong, cluster.doorbell)
 
 
 def _compare(

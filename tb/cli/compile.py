@@ -10,7 +10,7 @@ from typer import Option
 
 from msgengine.tb.cli.run import run
 
-_ONLY_FOR_RUNNING = ("output", "debugger")
+_ONLY_FOR_RUNNING = ("output", "doorbell", "debugger")
 
 
 def compile_(

@@ -8,6 +8,7 @@ import msgengine
 from msgengine.tb.cli import rtl, run, study, tools, wqe
 from msgengine.tb.cli.compile import compile_
 from msgengine.tb.cli.exec import exec_
+from msgengine.tb.cli.perf import perf
 from msgengine.tb.cli.program import run_program
 from msgengine.tb.cli.verify import verify
 
@@ -17,6 +18,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command(cls=run.Command)(run.run)
+app.command("perf")(perf)
 app.command("compile", cls=run.Command)(compile_)
 app.command("exec")(exec_)
 app.command()(verify)

@@ -90,6 +90,9 @@ def run(
     sim: Annotated[
         str, Option(metavar="NAME", help="native, verilator or icarus for RTL; reference for none.")
     ] = DEFAULT_SIMULATOR,
+    doorbell: Annotated[
+        str, Option(metavar="MODE", help="express, or classic: NICs read requests from a ring.")
+    ] = "express",
     seed: Annotated[
         int, Option(metavar="N", help="For the random data, and the reference's order.")
     ] = 0,
@@ -116,6 +119,7 @@ def run(
             root=root,
             group=group,
             counts=counts,
+            doorbell=doorbell,
         )
     )
     typer.echo(json.dumps(report.as_json(), indent=2) if as_json else report)
