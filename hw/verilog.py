@@ -18,6 +18,7 @@ _Port = tuple[str, Signal, PortDirection]
 
 _MODULE = re.compile(r"^module .*?^endmodule", re.MULTILINE | re.DOTALL)
 _TRIGGER = re.compile(r"^ *if \(\S*dump_module\S* \) begin end\n", re.MULTILINE)
+_DATA_INPUT = re.compile(r"^(  input (?:\S+ )?(?!rst;|\w*clk;)\w+);", re.MULTILINE)
 _BARE_BLOCK = re.compile(r"^  always @\*\n(.*;\n)", re.MULTILINE)
 
 
@@ -31,7 +32,8 @@ def generate(component: wiring.Component, name: str) -> dict[str, str]:
     files = {f"{name}.v": _convert(component, name, library, split=True)}
     while missing := [module for module in library.shared if f"{module}.v" not in files]:
         for module in missing:
-            files[f"{module}.v"] = _convert(library.shared[module](), module, library, split=False)
+            text = _convert(library.shared[module](), module, library, split=False)
+            files[f"{module}.v"] = _MODULE.sub(_compiled_once, text, count=1)
     return files | {f"{cell}.v": text for cell, text in sorted(library.cells.items())}
 
 
@@ -92,6 +94,15 @@ def _convert(component: wiring.Component, name: str, library: Library, *, split:
             fragment, name=name, ports=ports, emit_src=False, strip_internal_attrs=True
         )
     return _MODULE.sub(_run_at_time_zero, text)
+
+
+def _compiled_once(module: re.Match[str]) -> str:
+    """Let Verilator use one copy of a module's code for all its instances.
+
+    It can only if it neither inlines the module nor replaces its inputs by what drives them.
+    """
+    text = module[0].replace(");\n", ");\n  /* verilator no_inline_module */\n", 1)
+    return _DATA_INPUT.sub(r"\1 /* verilator public_flat_rd */;", text)
 
 
 def _run_at_time_zero(module: re.Match[str]) -> str:

@@ -76,8 +76,8 @@ class Sram(wiring.Component):
 
 
 def gated_domain(m: Module, platform: Library, name: str, enable: Value) -> None:
-    """Add a domain to `m` that gets the `sync` edges of cycles with `enable` high. No reset."""
-    m.domains += ClockDomain(name, reset_less=True)
+    """Give `m` and its submodules a domain with the `sync` edges that `enable` allows. No reset."""
+    m.domains += ClockDomain(name, reset_less=True, local=True)
     m.submodules[f"{name}_gate"] = Instance(
         platform.cell(CLOCK_GATE), i_clk=ClockSignal(), i_enable=enable, o_gated=ClockSignal(name)
     )

@@ -1,107 +1,174 @@
-"""The lanes that turn two aligned beats into one result beat."""
+"""The banks of lanes, the partial results that go round them, and the order of their steps."""
 
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Mapping
+from functools import reduce
+from operator import or_
 
-from amaranth import Cat, Const, DomainRenamer, Module, Mux, Signal, Value
-from amaranth.lib import data, wiring
+from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.hdl import ValueLike
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from msgengine.hw.abi.wqe import DataType
+from msgengine.hw.abi.wqe import INTEGER_TYPES, DataType
 from msgengine.hw.config import Config
-from msgengine.hw.lib.cells import Library, Shared, gated_domain
-from msgengine.hw.nmc.floats import FLOAT_FORMATS, WORD_BITS
-from msgengine.hw.nmc.job import OPERATION
-from msgengine.hw.nmc.lane import LANE, FloatLane
-from msgengine.hw.nmc.pipeline import delay, occupancy, wire
+from msgengine.hw.lib.queues import SramQueue
+from msgengine.hw.nmc.bank import Bank
+from msgengine.hw.nmc.floats import BINARY32, BINARY64
+from msgengine.hw.nmc.job import MARKS, result_layout, strobes, work_layout
+from msgengine.hw.nmc.lane import TOTAL_LATENCY, FloatLane, IntegerLane, Lane
+from msgengine.hw.nmc.operation import SCALE_BITS, WORD_FLOATS, sized
+from msgengine.hw.nmc.pipeline import wire
+from msgengine.hw.nmc.track import Track
+from msgengine.hw.nmc.unit import COMBINER_LATENCY
 
-_HALF_BITS = WORD_BITS // 2
+LOOP_CYCLES = 1 + COMBINER_LATENCY + TOTAL_LATENCY + 2
+"""From a step of a many-source sum to the first that can use its total."""
+
+_HALF_BITS = 16
+
+
+def lanes_for(types: tuple[DataType, ...]) -> dict[str, Lane]:
+    """The lane of each bank that `types` need. A copy needs the integer bank."""
+    words = tuple(dtype for dtype in WORD_FLOATS if dtype in types)
+    found: dict[str, Lane] = {}
+    found["integer"] = IntegerLane(tuple(dtype for dtype in INTEGER_TYPES if dtype in types))
+    if DataType.FLOAT64 in types:
+        found["double"] = FloatLane((DataType.FLOAT64,), BINARY64.bits, BINARY64, digits=4)
+    if words:
+        found["upper"] = FloatLane(words, BINARY32.bits, BINARY32, digits=1)
+    if halves := sized(words, 1, 2):
+        found["lower"] = FloatLane(halves, _HALF_BITS, BINARY32, digits=None)
+    return found
 
 
 class Alu(wiring.Component):
-    """Takes a beat in any cycle with `start` high, and shows `result` `LATENCY` cycles later.
+    """Takes `work` in any cycle with `start` high, which needs `fits`. Nothing inside stalls.
 
-    There are three banks, each clocked only while a beat of its own is inside:
-    - `upper`: a float lane for each 32-bit word, for FP32 or the word's upper 16-bit float;
-    - `lower`: a float lane for the lower 16-bit float of each word;
-    - `integer`: INT32 adders, and the way through for a copy.
-    All have the same latency, so that the operation may change in every cycle.
+    Steps leave in the order in which they came: one with a shorter way to the tails does not fit
+    until it would arrive last. A pass that is not a tile's last leaves its totals in a queue of
+    `rows`, and a pass that is not its first takes them from there. A last pass gives `result`,
+    whose marks gather over a command. `active` is high while a step is inside.
     """
 
-    LATENCY = FloatLane.LATENCY
-
+    work: data.View
+    fits: Signal
     start: Signal
-    operation: data.View
     a: Signal
     b: Signal
-    result: Signal
+    scale: Signal
+    result: stream.Interface
+    active: Signal
 
-    def __init__(self, config: Config) -> None:
-        self._types = config.data_types
+    def __init__(self, config: Config, rows: int) -> None:
+        self._config = config
+        self._rows = rows
         beat = 8 * config.nmc_bytes
+        lanes = lanes_for(config.data_types)
+        self._banks = {name: Bank(name, lane, beat) for name, lane in lanes.items()}
         super().__init__(
             {
+                "work": In(work_layout(config)),
+                "fits": Out(1),
                 "start": In(1),
-                "operation": In(OPERATION),
                 "a": In(beat),
                 "b": In(beat),
-                "result": Out(beat),
+                "scale": In(SCALE_BITS),
+                "result": Out(stream.Signature(result_layout(config), always_ready=True)),
+                "active": Out(1),
             }
         )
 
-    def elaborate(self, platform: Library) -> Module:
-        m = Module()
-        floats = tuple(dtype for dtype in FLOAT_FORMATS if dtype in self._types)
-        halves = tuple(dtype for dtype in floats if FLOAT_FORMATS[dtype].bits == _HALF_BITS)
-        self._bank(m, platform, "integer", ~self._is_one_of(floats))
-        result = self._integers(m)
-        if floats:
-            is_float = self._bank(m, platform, "upper", self._is_one_of(floats))
-            upper = self._floats(m, "upper", floats, WORD_BITS)
-            sums: Value = Cat(upper)
-            if halves:
-                is_half = self._bank(m, platform, "lower", self._is_one_of(halves))
-                lower = self._floats(m, "lower", halves, _HALF_BITS)
-                pairs = zip(lower, upper, strict=True)
-                sums = Mux(is_half, Cat(word[_HALF_BITS:] for pair in pairs for word in pair), sums)
-            result = Mux(is_float, sums, result)
-        m.d.comb += self.result.eq(result)
+    def elaborate(self, platform: object) -> Module:
+        m, work = Module(), self.work
+        leads = {way.lead for bank in self._banks.values() for way in bank.lane.ways.values()}
+        m.submodules.track = track = Track(self._config, leads)
+        earlier_marks, totals_ready = self._partials(m, track.totalled)
+        live = wire(m, "live", strobes(self._config, work) << work.control.skip)
+        m.d.comb += [
+            track.work.eq(work),
+            track.work.control.valid.eq(self.start),
+            track.work.marks.eq(work.marks.as_value() | Mux(work.first, 0, earlier_marks)),
+            track.lead.eq(self._of_banks(work, lambda bank: bank.lead(work.control))),
+            track.rest.eq(self._of_banks(work, lambda bank: bank.rest(work.control))),
+            track.flags.eq(self._of_banks(track.totalled, lambda bank: bank.flags)),
+            self.fits.eq(track.in_turn & (work.first | totals_ready)),
+            self.active.eq(track.active),
+        ]
+        for name, bank in self._banks.items():
+            m.submodules[name] = bank
+            m.d.comb += [
+                bank.entering.eq(work.control),
+                bank.entering.valid.eq(self.start & bank.serves(work.control)),
+                bank.joining.eq(track.joining),
+                bank.leaving.eq(track.leaving),
+                bank.live.eq(live),
+                bank.a.eq(self.a),
+                bank.b.eq(self.b),
+                bank.scale.eq(self.scale),
+            ]
+        self._emit(m, track.rounded)
         return m
 
-    def _is_one_of(self, types: tuple[DataType, ...]) -> Value:
-        matches: Value = self.operation.dtype.matches(*types)
-        return matches & ~Value.cast(self.operation.copy)
+    def _partials(self, m: Module, step: data.View) -> tuple[Value, Value]:
+        """Queue the totals of `step`. Returns the marks of the oldest, and whether there is one.
 
-    def _bank(self, m: Module, platform: Library, name: str, chosen: Value) -> Value:
-        """Add a bank's clock domain. Returns whether the beat now leaving is the bank's."""
-        entering = wire(m, f"{name}_entering", self.start & chosen)
-        occupied = occupancy(m, entering, self.LATENCY, f"{name}_occupied")
-        gated_domain(m, platform, name, entering | occupied[:-1].any())
-        return occupied[-1]
-
-    def _integers(self, m: Module) -> Value:
-        if DataType.INT32 not in self._types:
-            return delay(m, self.a, self.LATENCY, "integer_a", "integer")
-        a = delay(m, self.a, 1, "integer_a", "integer")
-        b = delay(m, Mux(self.operation.copy, 0, self.b), 1, "integer_b", "integer")
-        sums = Cat((x + y)[:WORD_BITS] for x, y in zip(_words(a), _words(b), strict=True))
-        return delay(m, sums, self.LATENCY - 1, "integer_sum", "integer")
-
-    def _floats(self, m: Module, bank: str, types: tuple[DataType, ...], bits: int) -> list[Value]:
-        """A lane for the low `bits` of each word. Returns their sums."""
-        sums = []
-        padding = Const(0, WORD_BITS - bits)
-        for index, (a, b) in enumerate(zip(_words(self.a), _words(self.b), strict=True)):
-            lane: Any = Shared(f"{bank}_lane", LANE, partial(FloatLane, types))
-            m.submodules[f"{bank}_{index}"] = DomainRenamer(bank)(lane)
+        The lower bank works beside the upper, so it alone needs a queue of its own.
+        """
+        shared = [bank for name, bank in self._banks.items() if name != "lower"]
+        keeping = wire(m, "keeping", step.control.valid & ~step.final)
+        taking = wire(m, "taking", self.start & ~self.work.first)
+        row = data.StructLayout({"total": len(self.a), "marks": MARKS})
+        m.submodules.partials = partials = SramQueue(row, self._rows)
+        m.d.comb += [
+            partials.i.valid.eq(keeping),
+            partials.i.payload.total.eq(_last_used(step, {bank: bank.total for bank in shared})),
+            partials.i.payload.marks.eq(step.marks),
+            partials.o.ready.eq(taking),
+            *(bank.partial.eq(partials.o.payload.total) for bank in shared),
+        ]
+        if lower := self._banks.get("lower"):
+            m.submodules.lower_partials = beside = SramQueue(len(self.a), self._rows)
             m.d.comb += [
-                lane.dtype.eq(self.operation.dtype),
-                lane.a.eq(Cat(padding, a[:bits])),
-                lane.b.eq(Cat(padding, b[:bits])),
+                beside.i.valid.eq(keeping & lower.serves(step.control)),
+                beside.i.payload.eq(lower.total),
+                beside.o.ready.eq(taking & lower.serves(self.work.control)),
+                lower.partial.eq(beside.o.payload),
             ]
-            sums.append(lane.sum)
-        return sums
+        return partials.o.payload.marks.as_value(), partials.o.valid
+
+    def _emit(self, m: Module, step: data.View) -> None:
+        beats: dict[Bank, Value] = {bank: bank.result for bank in self._banks.values()}
+        if lower := self._banks.get("lower"):
+            low, high = lower.result, self._banks["upper"].result
+            beats[lower] = Cat(
+                Cat(low.word_select(n, _HALF_BITS), high.word_select(2 * n + 1, _HALF_BITS))
+                for n in range(lower.lanes)
+            )
+        result = self.result.payload
+        gathered = Signal(MARKS)
+        rounding = Signal(MARKS, name="rounding_marks")
+        m.d.comb += [
+            rounding.flags.overflow.eq(self._of_banks(step, lambda bank: bank.overflow)),
+            self.result.valid.eq(step.control.valid & step.final & step.last_part),
+            result.data.eq(_last_used(step, beats)),
+            result.marks.eq(gathered.as_value() | step.marks.as_value() | rounding.as_value()),
+            *(
+                result[name].eq(step[name])
+                for name in ("first_byte", "last_byte", "ends_burst", "last")
+            ),
+        ]
+        with m.If(step.control.valid & step.final):
+            m.d.sync += gathered.eq(Mux(step.last & step.last_part, 0, result.marks))
+
+    def _of_banks(self, step: data.View, value: Callable[[Bank], ValueLike]) -> Value:
+        """The union of a value's bits over the banks that serve `step`."""
+        banks = self._banks.values()
+        return reduce(or_, (Mux(bank.serves(step.control), value(bank), 0) for bank in banks))
 
 
-def _words(beat: Value) -> list[Value]:
-    return [beat[low : low + WORD_BITS] for low in range(0, len(beat), WORD_BITS)]
+def _last_used(step: data.View, values: Mapping[Bank, Value]) -> Value:
+    """The value of the last bank that serves `step`."""
+    (_, chosen), *others = values.items()
+    for bank, value in others:
+        chosen = Mux(bank.serves(step.control), value, chosen)
+    return chosen

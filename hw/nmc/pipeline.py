@@ -1,12 +1,19 @@
-"""Named wires, registers with no reset, and delay lines."""
+"""Named wires, registers with no reset, delay lines and selectors."""
 
-from amaranth import Module, Signal, Value
+from collections.abc import Mapping
+from typing import NamedTuple, TypeVar
+
+from amaranth import Module, Mux, Signal, Value
+from amaranth.hdl import ValueLike
 from amaranth.lib import data
+
+_Fields = TypeVar("_Fields", bound=NamedTuple)
+_Code = TypeVar("_Code", bound=int)
 
 
 def wire(m: Module, name: str, value: Value) -> Signal:
     """`value`, built once and shown in waves as `name`."""
-    signal = Signal(len(value), name=name)
+    signal = Signal(value.shape(), name=name)
     m.d.comb += signal.eq(value)
     return signal
 
@@ -16,13 +23,23 @@ def record(layout: data.Layout, name: str) -> data.View:
     return data.View(layout, Signal(layout, name=name, reset_less=True))
 
 
-def delay(m: Module, value: Value, edges: int, name: str, domain: str = "sync") -> Value:
+def delay(m: Module, value: ValueLike, edges: int, name: str, domain: str = "sync") -> Value:
     """`value` as it was `edges` edges of `domain` ago. The registers have no reset."""
+    value = Value.cast(value)
     for stage in range(1, edges + 1):
-        register = Signal(len(value), name=f"{name}_{stage}", reset_less=True)
+        register = Signal(value.shape(), name=f"{name}_{stage}", reset_less=True)
         m.d[domain] += register.eq(value)
         value = register
     return value
+
+
+def stage(m: Module, name: str, values: _Fields) -> _Fields:
+    """A register for each field: simulators are much slower on one wide struct."""
+    registers = {}
+    for field, value in values._asdict().items():
+        registers[field] = Signal(value.shape(), name=f"{name}_{field}", reset_less=True)
+        m.d.sync += registers[field].eq(value)
+    return values._replace(**registers)
 
 
 def occupancy(m: Module, entering: Value, stages: int, name: str) -> Signal:
@@ -30,3 +47,12 @@ def occupancy(m: Module, entering: Value, stages: int, name: str) -> Signal:
     occupied = Signal(stages, name=name)
     m.d.sync += occupied.eq(occupied << 1 | entering)
     return occupied
+
+
+def select(code: Value, choices: Mapping[_Code, ValueLike]) -> Value:
+    """The choice under `code`. The last one stands for every code that is not listed."""
+    *others, (_, last) = choices.items()
+    chosen = Value.cast(last)
+    for key, choice in reversed(others):
+        chosen = Mux(code == key, choice, chosen)
+    return chosen

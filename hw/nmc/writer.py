@@ -1,6 +1,6 @@
 """The result port: gathers result beats into write bursts."""
 
-from amaranth import Const, Module, Mux, Signal, Value
+from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
@@ -9,67 +9,64 @@ from msgengine.hw.config import Config
 from msgengine.hw.lib.axi import AxiSignature
 from msgengine.hw.lib.queues import Queue, SramQueue, count, fire
 from msgengine.hw.nmc.bursts import WRITE_BURST_BEATS, burst_layout, drive_address
-from msgengine.hw.nmc.job import receipt_layout, step_layout
-from msgengine.hw.nmc.pipeline import delay, occupancy, wire
+from msgengine.hw.nmc.job import MARKS, place_layout, receipt_layout, result_layout, strobes
+from msgengine.hw.nmc.pipeline import wire
 
-_RESULT_BEATS = 2 * WRITE_BURST_BEATS
+_RESULT_BEATS = 4 * WRITE_BURST_BEATS
 _ADDRESSES = 4
 _LOW = exact_log2(WRITE_BURST_BEATS)
 
 
 class Writer(wiring.Component):
-    """Takes one step a cycle, and its `result` exactly `latency` cycles later.
+    """Takes one `place` a cycle, and later a `result` for each that is not empty.
 
-    A step is taken only when its result has a place in the buffer, so the lanes never stall. A
-    burst starts only when its last step has been taken: from then on its data waits for no read.
-    A failed step is written with no strobes. `active` is high in a cycle in which a step moves.
+    A place is taken only when its result has room in the buffer, so the lanes never stall. A burst
+    starts only when its last place has been taken: from then on its data waits for no read. A
+    failed result is written with no strobes. `verdict` has the marks of a command's last result.
     """
 
-    step: stream.Interface
-    result: Signal
+    place: stream.Interface
+    result: stream.Interface
     receipt: stream.Interface
+    verdict: stream.Interface
     aw: stream.Interface
     w: stream.Interface
-    active: Signal
 
-    def __init__(self, config: Config, latency: int) -> None:
+    def __init__(self, config: Config) -> None:
         self._config = config
-        self._latency = latency
         bus = AxiSignature(config.nmc_bytes, read=False).members
         super().__init__(
             {
-                "step": In(stream.Signature(step_layout(config))),
-                "result": In(8 * config.nmc_bytes),
+                "place": In(stream.Signature(place_layout(config))),
+                "result": In(stream.Signature(result_layout(config), always_ready=True)),
                 "receipt": Out(stream.Signature(receipt_layout(config))),
+                "verdict": Out(stream.Signature(MARKS, always_ready=True)),
                 "aw": bus["aw"],
                 "w": bus["w"],
-                "active": Out(1),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        step = self.step.payload
-        receipt = self.receipt.payload
-        writing = wire(m, "writing", fire(self.step) & ~step.empty)
-        ends_burst = wire(m, "ends_burst", step.last | step.line[:_LOW].all())
+        place, receipt = self.place.payload, self.receipt.payload
+        writing = wire(m, "writing", fire(self.place) & ~place.empty)
         reserved = Signal(range(_RESULT_BEATS + 1))
         count(m, reserved, up=writing, down=fire(self.w))
-        address_fits = self._addresses(m, writing, ends_burst)
+        address_fits = self._addresses(m, writing, place.ends_burst)
         has_room = wire(m, "has_room", address_fits & (reserved != _RESULT_BEATS))
         m.d.comb += [
-            self.step.ready.eq(has_room & self.receipt.ready),
-            self.receipt.valid.eq(self.step.valid & has_room & ends_burst),
-            *(receipt[name].eq(step[name]) for name in receipt.shape().members),
+            self.place.ready.eq(has_room & self.receipt.ready),
+            self.receipt.valid.eq(self.place.valid & has_room & place.ends_burst),
+            *(receipt[name].eq(place[name]) for name in receipt.shape().members),
+            self.verdict.valid.eq(self.result.valid & self.result.payload.last),
+            self.verdict.payload.eq(self.result.payload.marks),
         ]
-        in_lanes = occupancy(m, writing, self._latency, "in_lanes")
-        self._data(m, in_lanes[-1], writing & ends_burst, ends_burst)
-        m.d.comb += self.active.eq(fire(self.step) | in_lanes.any())
+        self._data(m, writing & place.ends_burst)
         return m
 
     def _addresses(self, m: Module, writing: Value, ends_burst: Value) -> Value:
-        """Queue each burst's address at its last step. Returns whether there is room for one."""
-        config, line = self._config, self.step.payload.line
+        """Queue each burst's address at its last place. Returns whether there is room for one."""
+        config, line = self._config, self.place.payload.line
         burst = burst_layout(config, WRITE_BURST_BEATS)
         m.submodules.addresses = addresses = Queue(burst, _ADDRESSES)
         earlier_beats = Signal(_LOW)
@@ -86,27 +83,16 @@ class Writer(wiring.Component):
         ]
         return addresses.i.ready
 
-    def _data(self, m: Module, arriving: Value, starting: Value, ends_burst: Value) -> None:
-        step, w = self.step.payload, self.w
-        first_byte, last_byte, failed, last = (
-            delay(m, value, self._latency, name)
-            for name, value in {
-                "first_byte": step.first_byte,
-                "last_byte": step.last_byte,
-                "failed": step.failed,
-                "ends_burst": ends_burst,
-            }.items()
-        )
-        every_byte = ~Const(0, len(w.payload.strb))
-        strobes = (every_byte << first_byte) & (every_byte >> ~last_byte)
+    def _data(self, m: Module, starting: Value) -> None:
+        result, w = self.result.payload, self.w
         started = Signal(range(_RESULT_BEATS + 1), name="bursts_started")
         count(m, started, up=starting, down=fire(w) & w.payload.last)
         m.submodules.results = results = SramQueue(w.payload.shape(), _RESULT_BEATS)
         m.d.comb += [
-            results.i.valid.eq(arriving),
-            results.i.payload.data.eq(self.result),
-            results.i.payload.strb.eq(Mux(failed, 0, strobes)),
-            results.i.payload.last.eq(last),
+            results.i.valid.eq(self.result.valid),
+            results.i.payload.data.eq(result.data),
+            results.i.payload.strb.eq(Mux(result.marks.failed, 0, strobes(self._config, result))),
+            results.i.payload.last.eq(result.ends_burst),
             w.valid.eq(results.o.valid & started.any()),
             w.payload.eq(results.o.payload),
             results.o.ready.eq(w.ready & started.any()),

@@ -23,6 +23,7 @@ VERILATE = [
     *("--cc", "--timescale", "1ns/1ps", "--no-timing"),
     *("-Wno-fatal", "-Wno-lint", "-Wno-style"),
     *("--x-assign", "fast", "--x-initial", "fast"),
+    "-fno-dfg",  # that pass makes the instances of a lane differ, so that each needs its own code
     *("--output-groups", "0"),  # the files are grouped below
     *("--output-split-cfuncs", "2000"),  # the optimiser's time grows faster than a function
 ]

@@ -4,10 +4,18 @@ import cocotb
 
 from msgengine.hw.abi.memory import HBM
 from msgengine.hw.abi.status import Status
-from msgengine.hw.abi.wqe import DataType
+from msgengine.hw.abi.wqe import DataType, Operator
 from msgengine.hw.config import FULL
 from msgengine.hw.nmc.command import LENGTH_BITS
-from msgengine.tb.benches.nmc.harness import COPY, NMC, PORTS, SMALL_NMC, Bench, assert_same
+from msgengine.tb.benches.nmc.harness import (
+    COPY,
+    NMC,
+    PORTS,
+    SMALL_NMC,
+    Bench,
+    Command,
+    assert_same,
+)
 from msgengine.tb.models.memory import Memory
 from msgengine.tb.testkit import AxiMonitor, Run, Sink, case
 
@@ -20,27 +28,35 @@ def _break_beat(bench: Bench, port: str, address: int, length: int) -> int:
     return max(0, beat - address)
 
 
-@case(SMALL_NMC, cycles=30_000)
+def _sources_of(port: str, command: Command) -> list[int]:
+    """The sources that a port reads."""
+    if command.op in (Operator.PROD, Operator.SCALED_SUM):
+        return command.addresses if port == "m_axi_a" else []
+    return command.addresses[PORTS.index(port) :: 2]
+
+
+@case(SMALL_NMC, cycles=60_000)
 async def error_responses(run: Run) -> None:
     """A failed beat gives its command's status, spares its neighbours, and is never written."""
     bench = Bench.with_latency(run, 5, stall=0.2)
     plans = []
     for _ in range(run.size(200, icarus=40)):
-        command = bench.random_command(20)
-        expected, status, good = bench.fill(command), Status.OK, command.length
+        command = bench.random_command(20, gap=2 * bench.width)
+        expected, status, good = bench.fill(command).data, Status.OK, command.length
         broken = run.random.sample(PORTS, run.random.choice([0, 1, 1, 2])) if good else []
         if "m_axi_s" in broken:
             _break_beat(bench, "m_axi_s", command.dst, command.length)
             status = Status.WRITE_ERROR
-        for port, source in zip(PORTS, (command.src_a, command.src_b), strict=False):
-            if port in broken and (port, command.dtype) != ("m_axi_b", COPY):
+        for port in sorted({*broken} - {"m_axi_s"}):
+            if sources := _sources_of(port, command):
+                source = run.random.choice(sources)
                 good = min(good, _break_beat(bench, port, source, command.length))
                 status = Status.READ_ERROR
         plans.append((command, status, broken, expected, bench.result(command), good))
         bench.send(command)
 
     for command, status, broken, expected, before, good in plans:
-        assert await bench.finish() is status, command
+        assert (await bench.finish(command))[0] is status, command
         # Writing stops at the start of the first result beat that needs a failed byte.
         kept = good if good == command.length else max(0, good - (command.dst + good) % bench.width)
         if "m_axi_s" not in broken:
@@ -77,7 +93,7 @@ async def blocks_no_port(run: Run) -> None:
         assert run.dut.m_axi_a_rready.value and run.dut.m_axi_b_rready.value
 
     run.each_cycle(always_ready)
-    command = bench.place(DataType.INT32, 60 * bench.width, [20, 8, 12])
+    command = bench.place(DataType.INT32, 60 * bench.width, [20, 8, 12], sources=5)
     checking = cocotb.start_soon(bench.check([command]))
     while not checking.done():
         await run.cycles(run.random.randint(1, 9))

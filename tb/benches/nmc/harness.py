@@ -2,17 +2,18 @@
 
 import logging
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Protocol
 
-import numpy as np
 from cocotbext.axi import AxiRamRead, AxiRamWrite, AxiReadBus, AxiWriteBus
 
 from msgengine.hw.abi.memory import ADDRESS_BITS
 from msgengine.hw.abi.status import Status
-from msgengine.hw.abi.wqe import ELEMENT_BYTES, DataType, Operator
+from msgengine.hw.abi.wqe import ELEMENT_BYTES, OPERAND_TYPES, SOURCES, DataType, Operator
 from msgengine.hw.config import FULL, SMALL
 from msgengine.hw.lib.axi import PAGE_BYTES
+from msgengine.tb.benches.nmc import values
+from msgengine.tb.benches.nmc.expected import Array, Outcome, reduction
 from msgengine.tb.build import block
 from msgengine.tb.designs import DESIGNS
 from msgengine.tb.models.memory import Memory
@@ -29,9 +30,6 @@ KINDS = (COPY, *FULL.data_types)
 
 PORTS = "m_axi_a", "m_axi_b", "m_axi_s"
 
-_NUMPY_TYPES = {DataType.FLOAT32: "f4", DataType.FLOAT16: "f2", DataType.INT32: "i4"}
-CANONICAL_NAN = {DataType.FLOAT32: 0x7FC00000, DataType.BFLOAT16: 0x7FC0, DataType.FLOAT16: 0x7E00}
-
 
 class Storage(Protocol):
     def read(self, addr: int, length: int, /) -> bytes: ...
@@ -45,30 +43,24 @@ class Command:
     dst: int
     src_a: int
     src_b: int
+    op: Operator = Operator.SUM
+    sources: int = 2
+    stride: int = 0
+    scale: int = 0
+
+    @property
+    def addresses(self) -> list[int]:
+        """Of the sources, in order."""
+        later = 0 if self.dtype is COPY else self.sources - 1
+        return [self.src_a, *(self.src_b + n * self.stride for n in range(later))]
 
 
 def element_bytes(dtype: DataType | None) -> int:
     return ELEMENT_BYTES[dtype] if dtype else 1
 
 
-def numpy_result(dtype: DataType | None, a: bytes, b: bytes) -> bytes:
-    if dtype is None:
-        return a
-    if dtype is DataType.BFLOAT16:
-        return _bfloat16_sum(a, b)
-    with np.errstate(all="ignore"):
-        total = np.frombuffer(a, _NUMPY_TYPES[dtype]) + np.frombuffer(b, _NUMPY_TYPES[dtype])
-    bits = total.view(f"u{total.itemsize}")
-    if dtype in CANONICAL_NAN:
-        bits[np.isnan(total)] = CANONICAL_NAN[dtype]
-    return bytes(bits.tobytes())
-
-
-def _bfloat16_sum(a: bytes, b: bytes) -> bytes:
-    """Through FP32, since importing ml_dtypes takes longer than most of these cases do."""
-    x, y = ((np.frombuffer(data, np.uint16).astype(np.uint32) << 16).tobytes() for data in (a, b))
-    total = np.frombuffer(numpy_result(DataType.FLOAT32, x, y), np.uint32)
-    return ((total + 0x7FFF + (total >> 16 & 1)) >> 16).astype(np.uint16).tobytes()
+def operators(dtype: DataType) -> list[Operator]:
+    return [op for op, types in OPERAND_TYPES.items() if dtype in types]
 
 
 class Bench:
@@ -114,20 +106,42 @@ class Bench:
         for port in PORTS:
             self.ports[port] = AxiMemory(self.run, port, self.memory, latency=latency, stall=stall)
 
-    def place(self, dtype: DataType | None, length: int, offsets: Iterable[int]) -> Command:
-        """A command on fresh pages. `offsets` into them are those of `dst`, `src_a` and `src_b`."""
-        addresses = []
-        for offset in offsets:
+    def place(
+        self,
+        dtype: DataType | None,
+        length: int,
+        offsets: Iterable[int] = (0, 0, 0),
+        op: Operator = Operator.SUM,
+        sources: int = 2,
+        gap: int = 0,
+    ) -> Command:
+        """A command on fresh pages. `offsets` into them are those of `dst`, `src_a` and `src_b`.
+
+        Later sources follow `gap` bytes apart.
+        """
+        stride, addresses = length + gap, []
+        for offset, extent in zip(offsets, (length, length, stride * (sources - 1)), strict=True):
             assert offset >= 0, "the buffer would overlap an earlier one"
             addresses.append(self._free + offset)
-            self._free += -(-(offset + length) // PAGE_BYTES) * PAGE_BYTES + PAGE_BYTES
-        return Command(dtype, length, *addresses)
+            self._free += -(-(offset + extent) // PAGE_BYTES) * PAGE_BYTES + PAGE_BYTES
+        scale = values.scale(self.run.random, dtype) if dtype and op is Operator.SCALED_SUM else 0
+        dst, src_a, src_b = addresses
+        return Command(dtype, length, dst, src_a, src_b, op, sources, stride, scale)
 
-    def random_command(self, most_beats: int, kinds: Iterable[DataType | None] = KINDS) -> Command:
+    def random_command(
+        self,
+        most_beats: int,
+        kinds: Iterable[DataType | None] = KINDS,
+        op: Operator | None = None,
+        sources: int | None = None,
+        gap: int = 0,
+    ) -> Command:
         """Of any length and alignment. Many cross a page, and some are in place."""
         rng, width = self.run.random, self.width
         dtype = rng.choice(list(kinds))
         size = element_bytes(dtype)
+        op = op or rng.choice([Operator.SUM, rng.choice(operators(dtype or DataType.UINT8))])
+        sources = sources or rng.choice([2, 2, 2, 3, 4, 5, rng.choice(SOURCES)])
 
         def position(beats: int) -> int:
             within = rng.choice([0, size, width - size, rng.randrange(0, width, size)])
@@ -135,49 +149,68 @@ class Bench:
 
         length = position(rng.choice([1, 2, most_beats]))
         offsets = [-position(most_beats) % PAGE_BYTES for _ in range(3)]
-        command = self.place(dtype, length, offsets)
-        return replace(command, dst=rng.choice([command.dst] * 3 + [command.src_a, command.src_b]))
+        command = self.place(dtype, length, offsets, op, sources, gap + position(2))
+        return replace(command, dst=rng.choice([command.dst, rng.choice(command.addresses)]))
 
-    def fill(self, command: Command) -> bytes:
-        """Put random bytes at the command's addresses. Returns the result to expect."""
-        for address in command.dst, command.src_a, command.src_b:
-            self.memory.write(address, self.run.random.randbytes(command.length))
-        a, b = (self.memory.read(src, command.length) for src in (command.src_a, command.src_b))
-        return numpy_result(command.dtype, a, b)
+    def fill(self, command: Command, rows: Array | None = None) -> Outcome:
+        """Put `rows`, or random elements, in the sources. Returns the outcome to expect.
+
+        The bytes around them are random, so they hold infinities and huge values of every type.
+        """
+        rng, length = self.run.random, command.length
+        for address in command.dst, *command.addresses:
+            start = address - address % self.width
+            self.memory.write(
+                start, rng.randbytes(address + length - start + -(address + length) % self.width)
+            )
+        if command.dtype is None:
+            return Outcome(bytes(self.memory.read(command.src_a, length)))
+        if rows is None:
+            rows = values.operands(
+                rng, command.dtype, command.sources, length // ELEMENT_BYTES[command.dtype]
+            )
+        for address, row in zip(command.addresses, rows, strict=True):
+            self.memory.write(address, row.tobytes())
+        return reduction([row.tobytes() for row in rows], command.dtype, command.op, command.scale)
 
     def send(self, command: Command) -> None:
-        # What a copy ignores is set to something that would show.
-        self.commands.send(
-            tag=self._sent % self._tags,
-            copy=command.dtype is COPY,
-            dtype=command.dtype or self.run.random.choice(list(DataType)),
-            op=Operator.SUM,
-            dst=command.dst,
-            src_a=command.src_a,
-            src_b=command.src_b,
-            length=command.length,
+        fields = asdict(command)
+        # What a command ignores is set to something that would show.
+        ignored = ["stride"] * (command.sources == 2) + ["scale"] * (
+            command.op is not Operator.SCALED_SUM
         )
+        if command.dtype is COPY:
+            ignored = ["dtype", "op", "src_b", "sources", "stride", "scale"]
+        for name in ignored:
+            fields[name] = self.run.random.getrandbits(len(self.run.dut[f"command_{name}"]))
+        self.commands.send(tag=self._sent % self._tags, copy=command.dtype is COPY, **fields)
         self._sent += 1
 
-    async def finish(self) -> Status:
-        """Wait for the oldest command to end."""
+    async def finish(self, command: Command) -> tuple[Status, Outcome]:
+        """Wait for `command`, which is the oldest, to end."""
         done = await self.done.receive()
         assert done["tag"] == self._finished % self._tags, "commands ended out of order"
         self._finished += 1
-        return Status(done["status"])
+        flags = bool(done["overflow"]), bool(done["invalid"])
+        return Status(done["status"]), Outcome(self.result(command), *flags)
 
     def result(self, command: Command) -> bytes:
         return bytes(self.memory.read(command.dst, command.length))
 
-    async def check(self, commands: list[Command]) -> None:
-        """Run independent commands. Each result must be in memory when its `done` comes."""
-        expected = [self.fill(command) for command in commands]
+    async def check(self, commands: list[Command], expected: list[Outcome] | None = None) -> None:
+        """Run independent commands, filled here unless their outcomes are `expected` already.
+
+        Each result must be in memory when its `done` comes.
+        """
+        expected = expected or [self.fill(command) for command in commands]
         before = self.bytes_written
         for command in commands:
             self.send(command)
-        for command, result in zip(commands, expected, strict=True):
-            assert await self.finish() is Status.OK, command
-            assert_same(self.result(command), result, command)
+        for command, outcome in zip(commands, expected, strict=True):
+            status, found = await self.finish(command)
+            assert status is Status.OK, command
+            assert_same(found.data, outcome.data, command)
+            assert (found.overflow, found.invalid) == (outcome.overflow, outcome.invalid), command
         # With every result right, this leaves no strobe for any other byte.
         assert self.bytes_written - before == sum(command.length for command in commands)
 

@@ -1,57 +1,29 @@
-"""The float lanes against Berkeley SoftFloat, and the integer lanes against Python's integers."""
+"""Every type and operator, bit for bit and with its flags."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
+from math import inf, nan
 from random import Random
 
+import ml_dtypes
 import numpy as np
-import softfloatpy as sf
 
-from msgengine.hw.abi.status import Status
-from msgengine.hw.abi.wqe import ELEMENT_BYTES, DataType
-from msgengine.tb.benches.nmc.harness import CANONICAL_NAN, NMC, Bench
+from msgengine.hw.abi.wqe import ELEMENT_BYTES, FLOAT_TYPES, SOURCES, DataType, Operator
+from msgengine.tb.benches.nmc import values
+from msgengine.tb.benches.nmc.expected import (
+    CANONICAL_NAN,
+    Array,
+    Outcome,
+    bits_of,
+    numpy_type,
+    scale_field,
+)
+from msgengine.tb.benches.nmc.harness import NMC, SMALL_NMC, Bench, Command, operators
+from msgengine.tb.benches.nmc.softfloat import SOFTFLOAT_TYPES, softfloat_reduction
 from msgengine.tb.testkit import Run, case
 
 Pair = tuple[int, int]
-
-_FIELD_BITS = {DataType.FLOAT32: (8, 23), DataType.BFLOAT16: (8, 7), DataType.FLOAT16: (5, 10)}
-"""Exponent and fraction."""
-
-
-def _float32(a: bytes, b: bytes) -> bytes:
-    return sf.f32_add(sf.Float32.from_bytes(a), sf.Float32.from_bytes(b)).to_bytes()
-
-
-def _float16(a: bytes, b: bytes) -> bytes:
-    return sf.f16_add(sf.Float16.from_bytes(a), sf.Float16.from_bytes(b)).to_bytes()
-
-
-def _bfloat16(a: bytes, b: bytes) -> bytes:
-    """SoftFloat has no BF16 sum. A BF16 is the top of an FP32, which is summed and rounded."""
-    total = sf.Float32.from_bytes(_float32(a + bytes(2), b + bytes(2)))
-    return sf.f32_to_bf16(total).to_bytes()
-
-
-_ADDERS: dict[DataType, Callable[[bytes, bytes], bytes]] = {
-    DataType.FLOAT32: _float32,
-    DataType.BFLOAT16: _bfloat16,
-    DataType.FLOAT16: _float16,
-}
-
-
-def softfloat_sum(dtype: DataType, a: int, b: int) -> int:
-    size, (exponent, fraction) = ELEMENT_BYTES[dtype], _FIELD_BITS[dtype]
-    total = int.from_bytes(_ADDERS[dtype](a.to_bytes(size), b.to_bytes(size)))
-    is_nan = total % (1 << exponent + fraction) > (1 << exponent) - 1 << fraction
-    return CANONICAL_NAN[dtype] if is_nan else total
-
-
-def _specials(exponent: int, fraction: int) -> Iterator[Pair]:
-    """All pairs of zeros, subnormals, least and greatest normals, infinities and NaNs."""
-    top, ones = (1 << exponent) - 1, (1 << fraction) - 1
-    fields = product((0, 1), (0, 1, top - 1, top), (0, 1, 1 << fraction - 1, ones))
-    values = [(sign << exponent | e) << fraction | f for sign, e, f in fields]
-    return ((a, b) for a in values for b in values)
 
 
 def _ties(exponent: int, fraction: int, every: int) -> Iterator[Pair]:
@@ -76,38 +48,98 @@ def _random(exponent: int, fraction: int, rng: Random) -> Pair:
     return a, b
 
 
-async def _check_sums(
-    bench: Bench, dtype: DataType, pairs: list[Pair], reference: Callable[[DataType, int, int], int]
-) -> None:
-    size = ELEMENT_BYTES[dtype]
-    command = bench.place(dtype, size * len(pairs), [0, 0, 0])
-    operands = np.array(pairs, f"<u{size}")
-    bench.memory.write(command.src_a, operands[:, 0].tobytes())
-    bench.memory.write(command.src_b, operands[:, 1].tobytes())
-    bench.send(command)
-    assert await bench.finish() is Status.OK
-    sums = np.frombuffer(bench.result(command), f"<u{size}").tolist()
-    for (a, b), found in zip(pairs, sums, strict=True):
-        expected = reference(dtype, a, b)
-        assert found == expected, f"{dtype.name} {a:#x} + {b:#x} is {found:#x}, not {expected:#x}"
+def _rows(dtype: DataType, pairs: list[Pair]) -> Array:
+    return np.array(pairs, f"u{ELEMENT_BYTES[dtype]}").T
 
 
-@case(NMC, cycles=10_000)
-async def softfloat(run: Run) -> None:
-    """Subnormals, infinities, NaNs, signed zeros, rounding ties and random pairs, bit for bit."""
+def _command(bench: Bench, dtype: DataType, op: Operator, rows: Array) -> Command:
+    return bench.place(dtype, rows[0].nbytes, op=op, sources=len(rows))
+
+
+@case(SMALL_NMC, cycles=60_000, each=SOFTFLOAT_TYPES)
+async def softfloat(run: Run, dtype: DataType) -> None:
+    """Special values, rounding ties, random pairs and many sources, against SoftFloat."""
+    bench, rng, fields = Bench.with_latency(run, 1), run.random, values.field_bits(dtype)
+    specials = list(product(values.edges(dtype), repeat=2))
+    ties = list(_ties(*fields, every=1))
+    randoms = [_random(*fields, rng) for _ in range(2_000)]
+    tests = []
+    for op, pairs in (Operator.SUM, specials + ties + randoms), (Operator.PROD, specials + randoms):
+        tests.append((op, _rows(dtype, rng.sample(pairs, run.size(len(pairs), icarus=60)))))
+    for op in [Operator.SUM, Operator.PROD, Operator.SCALED_SUM] * run.size(8, icarus=1):
+        tests.append((op, values.operands(rng, dtype, rng.choice(SOURCES), run.size(16, icarus=2))))
+    for op, rows in tests:
+        command = _command(bench, dtype, op, rows)
+        bench.fill(command, rows)
+        await bench.check([command], [softfloat_reduction(rows, dtype, op, command.scale)])
+
+
+@case(NMC, cycles=150_000)
+async def every_operator(run: Run) -> None:
+    """Each type and operator on all pairs of edge values, and on random commands, against numpy."""
     bench = Bench.with_latency(run, 1)
-    for dtype, fields in _FIELD_BITS.items():
-        ties = list(_ties(*fields, every=run.size(1, icarus=8)))
-        pairs = [*_specials(*fields), *ties, *run.size([(b, a) for a, b in ties], icarus=[])]
-        pairs += [_random(*fields, run.random) for _ in range(run.size(15_000, icarus=300))]
-        await _check_sums(bench, dtype, pairs, softfloat_sum)
-        run.report(f"{dtype.name.lower()}_pairs", len(pairs))
+    kinds = [(dtype, op) for dtype in DataType for op in operators(dtype)]
+    for dtype, op in kinds if run.sim != "icarus" else run.random.sample(kinds, 12):
+        pairs = list(product(values.edges(dtype), repeat=2))
+        rows = _rows(dtype, run.random.sample(pairs, run.size(len(pairs), icarus=32)))
+        edge = _command(bench, dtype, op, rows)
+        others = [bench.random_command(4, [dtype], op) for _ in range(run.size(5, icarus=0))]
+        await bench.check([edge, *others], [bench.fill(edge, rows), *map(bench.fill, others)])
 
 
-@case(NMC, cycles=1_000)
-async def integers_wrap(run: Run) -> None:
-    """INT32 sums wrap, and no carry reaches the next element."""
-    values = [0, 1, 0xFFFF, 0x7F80_0001, 0x7FFF_FFFF, 0x8000_0000, 0xFFFF_FFFF]
-    pairs = [(a, b) for a in values for b in values]
+@case(SMALL_NMC, cycles=60_000)
+async def flags_of_one_element(run: Run) -> None:
+    """One odd element, in any lane, part, source or tile, flags its own command and no other."""
+    bench, rng = Bench.with_latency(run, 2, stall=0.1), run.random
+    commands, outcomes = [], []
+    for _ in range(run.size(300, icarus=12)):
+        dtype = rng.choice(FLOAT_TYPES)
+        command = bench.random_command(12, [dtype], rng.choice(operators(dtype)), rng.randint(2, 5))
+        rows = bits_of(
+            np.ones((command.sources, command.length // ELEMENT_BYTES[dtype]), numpy_type(dtype))
+        )
+        if command.length:
+            odd = np.array([_largest(dtype), -_largest(dtype), inf, -inf, 0], numpy_type(dtype))
+            rows[:, rng.randrange(rows.shape[1])] = rng.choices(bits_of(odd).tolist(), k=len(rows))
+        commands.append(command)
+        outcomes.append(bench.fill(command, rows))
+    await bench.check(commands, outcomes)
+    seen = {(outcome.overflow, outcome.invalid) for outcome in outcomes}
+    assert len(seen) >= run.size(3, icarus=1)
+
+
+def _largest(dtype: DataType) -> float:
+    return float(ml_dtypes.finfo(numpy_type(dtype)).max)
+
+
+@case(SMALL_NMC, cycles=10_000)
+async def hard_cases(run: Run) -> None:
+    """Results that are known without a model, each from one command."""
     bench = Bench.with_latency(run, 1)
-    await _check_sums(bench, DataType.INT32, pairs, lambda _, a, b: (a + b) % (1 << 32))
+
+    async def gives(
+        dtype: DataType, op: Operator, column: list[float], result: float, **flags: bool
+    ) -> None:
+        rows, expected = (bits_of(np.array(x, numpy_type(dtype))) for x in (column, [result]))
+        expected[:] = CANONICAL_NAN[dtype] if result != result else expected
+        command = _command(bench, dtype, op, rows[:, None])
+        if op is Operator.SCALED_SUM:
+            command = replace(command, scale=scale_field(dtype, 1 / len(column)))
+        bench.fill(command, rows[:, None])
+        await bench.check([command], [Outcome(expected.tobytes(), **flags)])
+
+    bf16, e4m3 = DataType.BFLOAT16, DataType.FLOAT8_E4M3FN
+    await gives(bf16, Operator.SCALED_SUM, [_largest(bf16)] * 10, _largest(bf16))
+    await gives(bf16, Operator.SUM, [_largest(bf16)] * 10, inf, overflow=True)
+    await gives(bf16, Operator.SUM, [256] + [1] * 14, 270)  # rounding at each hop would give 256
+    await gives(DataType.FLOAT32, Operator.SUM, [2.0**24, 1, 1, -(2.0**24)], 0)  # in source order
+    await gives(DataType.FLOAT16, Operator.SUM, [65504, 65504, -65504], 65504)
+    await gives(DataType.FLOAT16, Operator.SUM, [1, inf, -inf], nan, invalid=True)
+    await gives(e4m3, Operator.SUM, [448, 16], 448)
+    await gives(e4m3, Operator.SUM, [448, 18], nan, overflow=True)
+    await gives(DataType.INT32, Operator.SUM, [2**31 - 1, 1], -(2**31))
+    for dtype in run.size(FLOAT_TYPES, icarus=(bf16,)):
+        for place in range(5):
+            for op, winner, loser in (Operator.MIN, -0.0, 0.0), (Operator.MAX, 0.0, -0.0):
+                for odd in winner, nan:
+                    await gives(dtype, op, [loser] * place + [odd] + [loser] * (4 - place), odd)

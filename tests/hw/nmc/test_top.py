@@ -42,11 +42,14 @@ def test_the_loop_finds_such_a_path():
 @pytest.mark.parametrize(
     ("dtype", "lanes"),
     [
-        (DataType.INT32, []),
-        (DataType.FLOAT32, ["nmc_upper_lane.v"]),
-        (DataType.BFLOAT16, ["nmc_lower_lane.v", "nmc_upper_lane.v"]),
+        (DataType.INT32, ["integer"]),
+        (DataType.FLOAT64, ["double", "integer"]),
+        (DataType.FLOAT32, ["integer", "upper"]),
+        (DataType.BFLOAT16, ["integer", "lower", "upper"]),
     ],
 )
 def test_only_the_lanes_that_a_type_needs_are_built(dtype, lanes):
     files = generate(Nmc(replace(SMALL, data_types=(dtype,))), "nmc")
-    assert sorted(name for name in files if "lane" in name) == lanes
+    assert sorted(name for name in files if "lane" in name) == [f"nmc_{n}_lane.v" for n in lanes]
+    # Without integer types, that lane only carries copies.
+    assert ("multiplier" in files["nmc_integer_lane.v"]) == (dtype is DataType.INT32)
