@@ -18,6 +18,7 @@ from msgengine.hw.engine.layouts import (
     TIMER,
     Layouts,
     Unit,
+    is_remote,
     pulses,
 )
 from msgengine.hw.engine.scoreboard import ROOM, Scoreboard
@@ -73,6 +74,8 @@ class Context(wiring.Component):
     controls: stream.Interface
     completion: stream.Interface
     completion_index: Signal
+    wants: data.View
+    unblocked: Signal
     room: data.View
     flushing: Signal
     fetch: Any
@@ -98,6 +101,8 @@ class Context(wiring.Component):
                 "controls": In(pulses(layouts.control)),
                 "completion": In(pulses(layouts.completion)),
                 "completion_index": In(INDEX_BITS),
+                "wants": Out(ROOM),  # the unit that its next offer is for
+                "unblocked": Out(1),  # nothing but that unit's room holds the offer back
                 "room": In(ROOM),
                 "flushing": In(1),
                 "fetch": Out(FETCH_CONTROL),
@@ -142,6 +147,7 @@ class Context(wiring.Component):
                     m.d.sync += [
                         self._state.eq(ContextState.RUNNING),
                         self._status.eq(Status.OK),
+                        self._stall.eq(Stall.FETCH),
                         self._blamed.eq(0),
                         self._blame_oldest.eq(0),
                     ]
@@ -204,6 +210,9 @@ class Context(wiring.Component):
             self.offering.eq(board.ready & self.fetch.run),
             self.offer.index.eq(board.issued),
             self.offer.unit.eq(board.head.unit),
+            self.wants.router.eq(is_remote(board.head.unit)),
+            self.wants.nmc.eq(board.head.unit == Unit.NMC),
+            self.unblocked.eq(board.unblocked & self.fetch.run),
             self.busy.eq(~self.fetch.run),
         ]
         m.d.sync += self._last_pending.eq(board.pending)
@@ -237,6 +246,8 @@ class Context(wiring.Component):
             self.stopping.eq(1),
             self.busy.eq(1),
             self.offering.eq(has_offer & self.room.router),
+            self.wants.router.eq(1),
+            self.unblocked.eq(has_offer),
             self.offer.flush.eq(1),
             self.offer.index.eq(offered_slot),
         ]

@@ -1,6 +1,6 @@
 """Wires together everything of an engine but the NMC."""
 
-from amaranth import Cat, Module, Signal
+from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out, connect, flipped
 
@@ -115,17 +115,15 @@ class EngineControl(wiring.Component):
         m.d.comb += [
             *(unit.issued.eq(sequencer.issued) for unit in (router, nmc, semaphore)),
             router.strobe.eq(sequencer.strobe),
-            router.claim.eq(sequencer.claim.router),
             router.engine_id.eq(self.engine_id),
             ring.engine_id.eq(self.engine_id),
             ring.classic.eq(monitor.classic),
             nmc.strobe.eq(sequencer.strobe.nmc),
-            nmc.claim.eq(sequencer.claim.nmc),
             semaphore.strobe.eq(sequencer.strobe.semaphore),
             semaphore.stopping.eq(sequencer.stopping),
-            sequencer.room.router.eq(router.room),
+            sequencer.freed.router.eq(router.freed),
             sequencer.flushing.eq(router.flushing),
-            sequencer.room.nmc.eq(nmc.room),
+            sequencer.freed.nmc.eq(nmc.freed),
         ]
 
         # From a completion to the report.
@@ -156,7 +154,7 @@ class EngineControl(wiring.Component):
 
         # Registers, counters and events.
         connect(m, flipped(self.s_axil), monitor.bus)
-        launch = pack(EVENT, valid=inbox.start.valid, queue=inbox.start.payload.context)
+        launch = pack(EVENT, valid=1, queue=inbox.start.payload.context)
         from_nic = inbox.completion
         m.d.comb += [
             table.write.eq(monitor.route),
@@ -164,7 +162,7 @@ class EngineControl(wiring.Component):
             semaphore.poll_limit.eq(monitor.poll_limit),
             monitor.now.eq(self.now),
             *(shown.eq(view) for shown, view in zip(monitor.views, sequencer.views, strict=True)),
-            monitor.happening[Lane.LAUNCH].eq(launch),
+            monitor.happening[Lane.LAUNCH].eq(Mux(inbox.start.valid, launch, 0)),
             monitor.happening[Lane.ISSUE].eq(sequencer.issue_event),
             monitor.happening[Lane.COMPLETION].eq(sequencer.completion_event),
             monitor.happening[Lane.DONE].eq(outbox.done_event),
@@ -175,7 +173,7 @@ class EngineControl(wiring.Component):
             monitor.activity.sent.eq(from_nic.valid & (from_nic.payload.unit == Unit.SEND)),
             monitor.activity.received.eq(from_nic.valid & (from_nic.payload.unit == Unit.RECV)),
             monitor.activity.nic_bytes.eq(inbox.completion_bytes),
-            monitor.nmc_in_use.eq(nmc.in_use),
+            monitor.nmc_in_use.eq(sequencer.nmc_in_use),
             self.events.eq(monitor.events),
         ]
         return m

@@ -86,7 +86,7 @@ class Decoder(wiring.Component):
         m.d.sync += [
             stage[name].eq(self.i.payload[name]) for name in self.i.payload.shape().members
         ]
-        m.d.sync += stage.empty.eq(~extent.any())
+        m.d.sync += [stage.empty.eq(~extent.any()), stage.broken.eq(0)]
         for rule in RULES:
             if rule.check not in _NEED_ENDS + _NEED_STRIDES:
                 holds = self._field_holds(rule, wqe, element_log2)

@@ -38,6 +38,10 @@ class Unit(enum.Enum, shape=3):
     SEMAPHORE = 4
 
 
+def is_remote(unit: enum.EnumView) -> Value:
+    return Value.cast(unit).matches(Unit.SEND, Unit.RECV)
+
+
 def pulses(layout: data.Layout) -> stream.Signature:
     """A stream that is never stalled."""
     return stream.Signature(layout, always_ready=True)

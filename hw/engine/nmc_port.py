@@ -7,47 +7,38 @@ from amaranth.lib.wiring import In, Out
 from msgengine.hw.abi.wqe import Opcode
 from msgengine.hw.config import Config
 from msgengine.hw.engine.layouts import Layouts, Unit, element_bytes_log2, extent_bytes
-from msgengine.hw.lib.queues import count, fire
+from msgengine.hw.lib.queues import fire
 from msgengine.hw.nmc.command import command_layout, done_layout
 
 
 class NmcPort(wiring.Component):
     """Turns a WQE into a command, with latency 1, and the command's end into a completion.
 
-    It counts the NMC's places, so a command is never stalled.
+    The sequencer counts the NMC's places, so a command is never stalled.
     """
 
-    claim: Signal
-    room: Signal
     issued: data.View
     strobe: Signal
     command: stream.Interface
     done: stream.Interface
     completion: stream.Interface
-    in_use: Signal
+    freed: Signal
 
     def __init__(self, config: Config) -> None:
-        self._places = config.nmc_commands
         layouts = Layouts(config)
         super().__init__(
             {
-                "claim": In(1),
-                "room": Out(1),
                 "issued": In(layouts.issued),
                 "strobe": In(1),
                 "command": Out(stream.Signature(command_layout(config))),
                 "done": In(stream.Signature(done_layout(config))),
                 "completion": Out(stream.Signature(layouts.completion)),
-                "in_use": Out(1),
+                "freed": Out(1),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        claimed = Signal(range(self._places + 1))
-        count(m, claimed, up=self.claim, down=fire(self.done))
-        m.d.comb += [self.room.eq(claimed != self._places), self.in_use.eq(claimed.any())]
-
         wqe, command = self.issued.wqe, self.command.payload
         length = extent_bytes(m, wqe, element_bytes_log2(m, wqe))
         m.d.sync += self.command.valid.eq(self.strobe)
@@ -74,5 +65,6 @@ class NmcPort(wiring.Component):
             self.completion.payload.flags.invalid.eq(self.done.payload.invalid),
             self.completion.payload.unit.eq(Unit.NMC),
             self.done.ready.eq(self.completion.ready),
+            self.freed.eq(fire(self.done)),
         ]
         return m

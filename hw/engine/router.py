@@ -11,14 +11,11 @@ from msgengine.hw.abi import posted
 from msgengine.hw.abi.posted import Kind, Target
 from msgengine.hw.config import Config
 from msgengine.hw.engine.layouts import Layouts
-from msgengine.hw.engine.sequencer import STROBE
+from msgengine.hw.engine.sequencer import ROUTER_PLACES, STROBE
 from msgengine.hw.lib.axi import POSTED
 from msgengine.hw.lib.cells import Sram
 from msgengine.hw.lib.layout import pack
 from msgengine.hw.lib.queues import Queue, count, fire
-
-_DEPTH = 4
-"""Covers the round trip from a claim to the return of its room."""
 
 
 def doorbell_address(kind: ValueLike, route: data.View) -> Value:
@@ -32,7 +29,7 @@ def reply_address(engine: Value, context: Value) -> Value:
 
 
 class Router(wiring.Component):
-    """One write a cycle, in issue order, a cycle after the issue. `room` falls when `o` stalls.
+    """One write a cycle, in issue order, a cycle after the issue.
 
     The route of each window slot is remembered, so that a stopped context can flush a WQE's QP by
     naming its slot. The flush of a slot that holds no RDMA WQE is dropped here.
@@ -40,8 +37,7 @@ class Router(wiring.Component):
     """
 
     engine_id: Signal
-    claim: Signal
-    room: Signal
+    freed: Signal
     issued: data.View
     strobe: data.View
     o: stream.Interface
@@ -54,8 +50,7 @@ class Router(wiring.Component):
         super().__init__(
             {
                 "engine_id": In(posted.ADDRESS["unit"].width),
-                "claim": In(1),
-                "room": Out(1),
+                "freed": Out(1),
                 "issued": In(self._layouts.issued),
                 "strobe": In(STROBE),
                 "o": Out(POSTED),
@@ -71,7 +66,7 @@ class Router(wiring.Component):
         entries = data.StructLayout(
             {"flush": 1, "tag": layouts.tag, "route": layouts.route, "wqe": wqe_bits}
         )
-        m.submodules.queue = queue = Queue(entries, _DEPTH)
+        m.submodules.queue = queue = Queue(entries, ROUTER_PLACES)
         m.d.comb += [
             queue.i.valid.eq(self.strobe.router | self.strobe.flush),
             queue.i.payload.flush.eq(self.strobe.flush),
@@ -79,9 +74,7 @@ class Router(wiring.Component):
             queue.i.payload.route.eq(issued.route),
             queue.i.payload.wqe.eq(issued.wqe),
         ]
-        claimed = Signal(range(_DEPTH + 1))
-        count(m, claimed, up=self.claim, down=fire(queue.o))
-        m.d.comb += [self.room.eq(claimed != _DEPTH), self.busy.eq(claimed.any())]
+        m.d.comb += [self.freed.eq(fire(queue.o)), self.busy.eq(queue.o.valid)]
 
         entry: Any = Signal(entries)
         rows = data.StructLayout({"route": layouts.route, "remote": 1})
@@ -96,7 +89,7 @@ class Router(wiring.Component):
             slots.read.eq(queue.o.valid & entry.flush & ~slot_known),
             slots.read_addr.eq(entry.tag),
         ]
-        flushes = Signal.like(claimed, name="flushes")
+        flushes = Signal(range(ROUTER_PLACES + 1))
         count(m, flushes, up=self.strobe.flush, down=fire(queue.o) & entry.flush)
         m.d.comb += self.flushing.eq(flushes.any())
         m.d.sync += slot_known.eq((slot_known | slots.read) & ~fire(queue.o))

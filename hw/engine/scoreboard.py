@@ -1,6 +1,6 @@
 """Decides when a context's next WQE may issue."""
 
-from amaranth import Cat, Module, Signal, Value
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -8,7 +8,7 @@ from msgengine.hw.abi.registers import EngineRegisters, Stall
 from msgengine.hw.abi.status import Status
 from msgengine.hw.abi.wqe import INDEX_BITS
 from msgengine.hw.config import Config
-from msgengine.hw.engine.layouts import Layouts, Unit, pulses
+from msgengine.hw.engine.layouts import Layouts, Unit, is_remote, pulses
 from msgengine.hw.lib.queues import count
 
 ROOM = data.StructLayout({"router": 1, "nmc": 1})
@@ -30,6 +30,7 @@ class Scoreboard(wiring.Component):
     room: data.View
     issue: Signal
     completion: stream.Interface
+    unblocked: Signal
     ready: Signal
     stall: Signal
     completed: Signal
@@ -49,6 +50,7 @@ class Scoreboard(wiring.Component):
                 "room": In(ROOM),
                 "issue": In(1),
                 "completion": In(pulses(layouts.completion)),
+                "unblocked": Out(1),  # the head lacks nothing but room
                 "ready": Out(1),
                 "stall": Out(STALL_BITS),
                 "completed": Out(1),  # the completion is for a WQE that is in flight
@@ -62,11 +64,13 @@ class Scoreboard(wiring.Component):
         m = Module()
         window, head, completion = self._config.window, self.head, self.completion.payload
         slot = Signal(self._slot)
+        # Any block can post a completion, so one from outside counts only for an RDMA WQE.
+        remote = Signal(window)
+        in_flight = self.pending.bit_select(completion.tag.slot, 1)
+        same_side = remote.bit_select(completion.tag.slot, 1) == is_remote(completion.unit)
         m.d.comb += [
             slot.eq(self.issued),
-            self.completed.eq(
-                self.completion.valid & self.pending.bit_select(completion.tag.slot, 1)
-            ),
+            self.completed.eq(self.completion.valid & in_flight & same_side),
         ]
 
         takes_slot = Signal()
@@ -74,9 +78,10 @@ class Scoreboard(wiring.Component):
         m.d.comb += takes_slot.eq(self.issue & (head.unit != Unit.NONE))
         with m.If(takes_slot):
             m.d.comb += taken.eq(1 << slot)
-        with m.If(self.completion.valid):
+        with m.If(self.completed):
             m.d.comb += freed.eq(1 << completion.tag.slot)
         m.d.sync += self.pending.eq(self.pending & ~freed | taken)
+        m.d.sync += remote.eq(Mux(is_remote(head.unit), remote | taken, remote & ~taken))
         with m.If(self.issue):
             m.d.sync += self.issued.eq(self.issued + 1)
 
@@ -95,7 +100,10 @@ class Scoreboard(wiring.Component):
             ]
         with m.Elif(self.completed & (completion.tag.slot == fence_slot)):
             m.d.sync += [fenced.eq(0), waiting.eq(0), endless_wait.eq(0)]
-        m.d.comb += self.unwatched.eq(endless_wait | in_nmc.any())
+        # The NMC always finishes, however long this context's work or another's takes.
+        next_for_nmc = Signal()
+        m.d.sync += next_for_nmc.eq(self.unblocked & (head.unit == Unit.NMC))
+        m.d.comb += self.unwatched.eq(endless_wait | in_nmc.any() | next_for_nmc)
 
         with m.If(self.clear):
             m.d.sync += [level.eq(0) for level in (self.issued, receives, in_nmc, in_semaphore)]
@@ -139,4 +147,8 @@ class Scoreboard(wiring.Component):
             m.d.comb += holds[cause].eq(causes[cause])
             with m.If(holds[cause]):
                 m.d.comb += self.stall.eq(cause)
-        m.d.comb += self.ready.eq(~Cat(holds.values()).any() & (self.head.status == Status.OK))
+        no_room = holds.pop(Stall.UNIT)
+        m.d.comb += [
+            self.unblocked.eq(~Cat(holds.values()).any() & (self.head.status == Status.OK)),
+            self.ready.eq(self.unblocked & ~no_room),
+        ]

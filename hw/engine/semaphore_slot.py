@@ -154,7 +154,9 @@ class SemaphoreSlot(wiring.Component):
         with m.If(is_error(self.write_response)):
             self._complete(m, Status.WRITE_ERROR)
         with m.Elif(self.atomic & (self.write_response != Response.EXOKAY)):
-            # Someone else wrote the location since our read, so ours had no effect.
-            m.d.sync += self._state.eq(SemaphoreState.BACKING_OFF)
+            # Someone else wrote the location since our read, so ours had no effect. Backing
+            # off would make all who lost collide again at the next tick.
+            again = Mux(self.stopping, SemaphoreState.BACKING_OFF, SemaphoreState.TO_READ)
+            m.d.sync += self._state.eq(again)
         with m.Else():
             self._complete(m, Status.OK)

@@ -26,12 +26,16 @@ from msgengine.hw.engine.layouts import (
     index_of_slot,
     pulses,
 )
+from msgengine.hw.engine.places import Places
 from msgengine.hw.engine.scoreboard import ROOM
 from msgengine.hw.lib.arbiter import Merge, RoundRobin, select
 from msgengine.hw.lib.cells import Sram
 from msgengine.hw.lib.layout import layout_of, pack
 
 _USED_WQE_BITS = posted.REQUEST["reply_to"].lsb
+
+ROUTER_PLACES = 4
+"""Covers the round trip from an issue to the freeing of its place, and the place that is kept."""
 
 STROBE = data.StructLayout({"wqe": 1, "router": 1, "nmc": 1, "semaphore": 1, "flush": 1})
 """What issues in this cycle: any WQE, a WQE for each unit, or a flush."""
@@ -41,11 +45,11 @@ class Sequencer(wiring.Component):
     """One issue a cycle, from any one context or from several in turn.
 
     Only a few control bits of each WQE go to its context; the rest waits in one prefetch store and
-    is read by the grant. A context offers a WQE only if its unit has `room`, so nothing after the
+    is read by the grant. A context offers a WQE only if its unit has room, so nothing after the
     grant can stall, and a blocked subgraph never holds up another.
 
-    `claim` tells a unit at once that its room is taken. The WQE follows a cycle later on `issued`,
-    with a strobe for its unit; a `flush` has only a tag.
+    A cycle after its grant a WQE is on `issued`, with a strobe for its unit; a `flush` has only a
+    tag. The unit says when its place is `freed`.
     """
 
     launch: Signal
@@ -53,11 +57,11 @@ class Sequencer(wiring.Component):
     abort: Signal
     routed: stream.Interface
     completion: stream.Interface
-    room: data.View
+    freed: data.View
     flushing: Signal
     fetch: list[Any]
     watchdogs: list[Any]
-    claim: data.View
+    nmc_in_use: Signal
     issued: data.View
     strobe: data.View
     reports: stream.Interface
@@ -78,11 +82,11 @@ class Sequencer(wiring.Component):
                 "abort": In(contexts),
                 "routed": In(pulses(layouts.routed)),
                 "completion": In(pulses(layouts.completion)),
-                "room": In(ROOM),
+                "freed": In(ROOM),
                 "flushing": In(1),
                 "fetch": Out(FETCH_CONTROL).array(contexts),
                 "watchdogs": Out(TIMER).array(contexts),
-                "claim": Out(ROOM),
+                "nmc_in_use": Out(1),
                 "issued": Out(layouts.issued),
                 "strobe": Out(STROBE),
                 "reports": Out(stream.Signature(report_layout(config))),
@@ -112,7 +116,6 @@ class Sequencer(wiring.Component):
                 context.launch.eq(self.launch[n]),
                 context.launch_message.eq(self.launch_message),
                 context.abort.eq(self.abort[n]),
-                context.room.eq(self.room),
                 context.flushing.eq(self.flushing),
                 context.controls.valid.eq(self.routed.valid & (self.routed.payload.context == n)),
                 context.controls.payload.eq(control),
@@ -126,9 +129,25 @@ class Sequencer(wiring.Component):
 
         self._issue(m, contexts)
         self._number_completions(m, contexts)
-        working = Cat(self.strobe.wqe, *(context.busy for context in contexts)).any()
+        router = self._share(m, contexts, "router", ROUTER_PLACES)
+        nmc = self._share(m, contexts, "nmc", config.nmc_commands)
+        m.d.comb += self.nmc_in_use.eq(nmc.in_use)
+        working = Cat(
+            self.strobe.wqe, router.busy, nmc.busy, *(context.busy for context in contexts)
+        ).any()
         m.d.comb += self.busy.eq(working | self.routed.valid | self.reports.valid)
         return m
+
+    def _share(self, m: Module, contexts: list[Context], unit: str, size: int) -> Places:
+        m.submodules[f"{unit}_places"] = places = Places(size, len(contexts))
+        m.d.comb += places.freed.eq(self.freed[unit])
+        for n, context in enumerate(contexts):
+            m.d.comb += [
+                places.wanted[n].eq(context.wants[unit] & context.unblocked),
+                places.taken[n].eq(context.wants[unit] & context.granted),
+                context.room[unit].eq(places.room[n]),
+            ]
+        return places
 
     def _control_of_routed(self, m: Module) -> Any:
         routed = self.routed.payload
@@ -167,9 +186,7 @@ class Sequencer(wiring.Component):
         ]
         strobe: Any = Signal(STROBE, name="next_strobe")
         m.d.comb += [
-            strobe.eq(select(turn.grant, (_strobe_of(m, context.offer) for context in contexts))),
-            self.claim.router.eq(strobe.router | strobe.flush),
-            self.claim.nmc.eq(strobe.nmc),
+            strobe.eq(select(turn.grant, (_strobe_of(m, context) for context in contexts))),
         ]
 
         place_bits = exact_log2(config.prefetch)
@@ -221,14 +238,15 @@ class Sequencer(wiring.Component):
             m.d.comb += self.completion_event.eq(event)
 
 
-def _strobe_of(m: Module, offer: data.View) -> Any:
+def _strobe_of(m: Module, context: Context) -> Any:
     """Worked out for every context, so that only a selection comes after the grant."""
+    offer = context.offer
     strobe: Any = Signal(STROBE, name="offered_strobe")
     m.d.comb += [
         strobe.wqe.eq(~offer.flush),
         strobe.flush.eq(offer.flush),
-        strobe.router.eq((offer.unit == Unit.SEND) | (offer.unit == Unit.RECV)),
-        strobe.nmc.eq(offer.unit == Unit.NMC),
+        strobe.router.eq(context.wants.router & ~offer.flush),
+        strobe.nmc.eq(context.wants.nmc),
         strobe.semaphore.eq(offer.unit == Unit.SEMAPHORE),
     ]
     return strobe

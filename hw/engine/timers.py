@@ -17,7 +17,7 @@ class Timers(wiring.Component):
 
     No timer stores a deadline. Every period is a multiple of the shortest one armed, so the next
     cycle that needs a clock is just `now` with that period's low bits set. `wake_at` follows a
-    change of `armed` by two cycles.
+    change of `armed` by two cycles, and `busy` is high in the first.
     """
 
     now: Signal
@@ -44,7 +44,11 @@ class Timers(wiring.Component):
 
         for client in self.clients:
             m.d.comb += client.tick.eq(client.armed & (trailing_ones >= client.period_log2))
-        m.d.comb += self.busy.eq(Cat(client.tick for client in self.clients).any())
+        armed = Cat(client.armed for client in self.clients)
+        was_armed = Signal(len(armed))
+        m.d.sync += was_armed.eq(armed)
+        ticks = Cat(client.tick for client in self.clients)
+        m.d.comb += self.busy.eq(ticks.any() | (armed != was_armed))
 
         periods = Signal(TIME_BITS)
         m.d.sync += periods.eq(

@@ -45,6 +45,6 @@ async def agrees_with_reference(run: Run) -> None:
 @case(block("decoder_floats", "msgengine.hw.engine.decoder:Decoder", _FLOATS_ONLY), cycles=300)
 async def rejects_types_left_out(run: Run) -> None:
     """Only the element types that the configuration builds in are legal."""
-    header = {"opcode": Opcode.REDUCE, "version": VERSION, "op": 1}
+    header = {"opcode": Opcode.REDUCE, "version": VERSION, "op": 1, "sources": 2}
     wqes = [(WQES[Opcode.REDUCE].pack(**header, dtype=dtype), 0) for dtype in range(256)]
     assert await _compare(run, _FLOATS_ONLY, wqes) == {Status.OK: 2, Status.BAD_DTYPE: 254}

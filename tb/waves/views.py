@@ -161,7 +161,8 @@ def engine(contexts: int, *, whole: bool) -> View:
     )
     nmc = Group(
         "NMC",
-        _traces(f"{at}nmc_port", "in_use") + _traces("", "m_axi_a_rvalid m_axi_s_wvalid" * whole),
+        _traces(f"{at}sequencer.nmc_places", "in_use")
+        + _traces("", "m_axi_a_rvalid m_axi_s_wvalid" * whole),
         [
             *_traces(f"{at}nmc_port", "command__valid command__payload.{copy,dtype,op,length}"),
             *_traces(f"{at}nmc_port", "command__payload.{dst,src_a,src_b}"),
@@ -172,7 +173,7 @@ def engine(contexts: int, *, whole: bool) -> View:
     router = Group(
         "router",
         _traces(f"{at}outbox", "doorbells__valid"),
-        _traces(f"{at}router", "room o__valid o__payload.{flush,route.nic,route.qp,tag.context}"),
+        _traces(f"{at}router", "o__valid o__payload.{flush,route.nic,route.qp,tag.context}"),
     )
     completions = Group(
         "completions",

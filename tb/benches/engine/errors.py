@@ -207,10 +207,11 @@ async def nonsense_is_dropped(run: Run) -> None:
     rig.post(Kind.COMPLETION, 0, posted.COMPLETION.pack(tag=0, **failed))
     rig.post(Kind.COMPLETION, 0, posted.COMPLETION.pack(tag=FULL.window + 1, **failed))
     rig.post(Kind.COMPLETION, FULL.contexts, posted.COMPLETION.pack(tag=1, **failed))
+    rig.post(Kind.COMPLETION, 0, posted.COMPLETION.pack(tag=2, **failed))  # the COPY's slot
     rig.post(Kind.LAUNCH, 0, posted.LAUNCH.pack(wqes=1))
     rig.post(Kind.SUBMIT, 0)
     await rig.settle()
-    assert await rig.registers.value(Registers.DROPPED) == 5
+    assert await rig.registers.value(Registers.DROPPED) == 6
     rig.complete_after(1)
     assert await rig.finish(subgraph) == (Status.OK, 0)
 

@@ -118,6 +118,32 @@ async def blocked_subgraphs_block_no_other(run: Run) -> None:
         assert await rig.finish(subgraph) == (Status.OK, 0)
 
 
+@case(ENGINE, cycles=3_000)
+async def full_unit_is_shared(run: Run) -> None:
+    """At a full NMC each context gets its turn, whoever else issues, and no watchdog fires."""
+    rig = Rig(run)
+    many, one, nops = Subgraph(), Subgraph(), Subgraph()
+    for _ in range(56):
+        many.copy(DATA, DATA + 64, 64)
+    for _ in range(200):
+        nops.nop()
+    one.copy(DATA, DATA + 64, 64)
+    others = [rig.launch(many, context) for context in range(2, 6)]
+    await rig.settle()
+    late = rig.launch(one, 0, watchdog=6)
+    await rig.settle()
+    await rig.clock.skip(1000)
+    others.append(rig.launch(nops, 1))
+    await run.until(lambda: others[-1].issued)
+    for _ in range(5):
+        rig.complete(rig.held[0])
+        await run.cycles(12)
+    assert late.issued == 1
+    rig.complete_after(1)
+    for subgraph in (late, *others):
+        assert await rig.finish(subgraph) == (Status.OK, 0)
+
+
 def _random_subgraph(run: Run, size: int, location: int) -> tuple[Subgraph, int]:
     """A subgraph, and what it adds to `location`."""
     rng, code, total = run.random, Subgraph(), 0

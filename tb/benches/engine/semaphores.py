@@ -98,6 +98,21 @@ async def wait_backs_off(run: Run) -> None:
     assert await rig.finish(subgraph) == (Status.OK, 0)
 
 
+@case(ENGINE, cycles=8_000)
+async def waiters_wake_together(run: Run) -> None:
+    """WAITs that have backed off and then collide on one semaphore do not back off again."""
+    rig = Rig(run)
+    code = Subgraph()
+    code.wait(DATA, ">=", 1, subtract=True)
+    subgraphs = [rig.launch(code, context) for context in range(4)]
+    await run.until(lambda: subgraphs[-1].issued)
+    await rig.clock.skip(40_000)
+    _store(rig, DATA, len(subgraphs))
+    await rig.clock.skip(4096 + 200)
+    assert all(subgraph.done for subgraph in subgraphs)
+    assert _load(rig, DATA) == 0
+
+
 @case(ENGINE, cycles=1_000)
 async def memory_errors(run: Run) -> None:
     """A bus error, or memory without exclusive access, stops the subgraph and writes nothing."""
