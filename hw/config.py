@@ -39,6 +39,18 @@ class Config:
     ring_fetches: int = 1024
     """Reads of classic ring entries that a doorbell unit keeps under way."""
 
+    def __post_init__(self) -> None:
+        types = self.data_types
+        limits = {
+            "nmc_bytes": (self.nmc_bytes in (8, 16, 32, 64, 128), "a power of two from 8 to 128"),
+            "nmc_commands": (self.nmc_commands >= 1, "at least 1"),
+            "nmc_buffer_beats": (self.nmc_buffer_beats >= 2, "at least 2"),
+            "data_types": (len({*types} & {*DataType}) == len(types), "distinct DataType members"),
+        }
+        for name, (holds, limit) in limits.items():
+            if not holds:
+                raise ValueError(f"Config.{name} must be {limit}, not {getattr(self, name)!r}")
+
     @property
     def qps(self) -> int:
         """Chip-wide QP numbers, and so rows of the router's table."""
