@@ -34,6 +34,8 @@ class Result:
     """The ranks on which finite floats were reduced to a result out of range."""
     invalid: tuple[int, ...]
     """The ranks on which floats that were not NaN were reduced to NaN."""
+    output_addrs: tuple[int, ...] = field(default=(), repr=False)
+    """Where each output was in its rank's memory, as waves and traces show it."""
 
 
 def largest_buffer(program: Program) -> int:
@@ -89,6 +91,10 @@ def execute(
             cross_rack_bytes=after.cross_rack_bytes - before.cross_rack_bytes,
             overflow=tuple(rank for rank, record in records if record.overflow),
             invalid=tuple(rank for rank, record in records if record.invalid),
+            output_addrs=tuple(
+                buffer.addr + program.span(rank, Space.OUTPUT).start
+                for rank, buffer in enumerate(targets or sources)
+            ),
         )
         yield result, read_output
 

@@ -23,6 +23,8 @@ class Report:
     """Elements, over all ranks, whose bits differ from numpy's."""
     first_wrong: str | None
     doorbell: str
+    wrong_at: tuple[int, int] | None = None
+    """The rank and address of the first wrong element."""
 
     def as_json(self) -> dict[str, Any]:
         """Figures of time are None when the simulator is untimed."""

@@ -13,6 +13,7 @@ from msgengine.sw.algorithms import find_algorithms
 from msgengine.sw.checks import whole_number
 from msgengine.sw.cluster import Cluster
 from msgengine.sw.compiler import Program
+from msgengine.sw.debug.debugger import Debugger
 from msgengine.sw.elements import NUMPY_TYPES, Array, element_type
 from msgengine.sw.errors import UsageError
 from msgengine.sw.execution import execute
@@ -63,13 +64,23 @@ class Plan:
     seed: int
 
 
-def run(request: Request) -> Report:
+def run(request: Request, debugger: Debugger | None = None) -> Report:
     """Mistakes in names and files are refused before the simulator is built."""
     if request.output:
         npy.check_output_folder(request.output)
     plan = prepare(request)
-    with start_cluster(request, plan) as cluster:
-        report = run_on(cluster, plan, keep_outputs=request.output is not None)
+
+    def watched(debugger: Debugger) -> Report:
+        with (
+            start_cluster(request, plan, debugger.waves) as cluster,
+            debugger.watch(cluster.driver),
+        ):
+            return run_on(cluster, plan, keep_outputs=request.output is not None)
+
+    report = watched(debugger := debugger or Debugger())
+    if report.wrong_at:
+        origin = debugger.explain(*report.wrong_at, rerun=watched)
+        report = replace(report, first_wrong=f"{report.first_wrong}\n{origin}")
     if request.output:
         npy.write_arrays(request.output, report.result.outputs)
     return report
@@ -126,19 +137,20 @@ def run_on(cluster: Cluster, plan: Plan, keep_outputs: bool = False) -> Report:
     program, ranks = plan.program, range(len(plan.inputs))
     expected = Expected(program.layout, plan.inputs, program.op)
     with execute(cluster.driver, cluster._stream, program, plan.inputs) as (result, read_output):
-        wrong, first_wrong = _compare(map(read_output, ranks), expected.chunks)
+        wrong, first_wrong, place = _compare(map(read_output, ranks), expected.chunks)
         if keep_outputs:
             shapes = [arguments.output_shape(program, rank, plan.input_shape) for rank in ranks]
             outputs = [read_output(rank).reshape(shapes[rank]) for rank in ranks]
             result = replace(result, outputs=outputs)
-    return Report(program, result, plan.seed, wrong, first_wrong, cluster.doorbell)
+    wrong_at = place and (program.group[place[0]], result.output_addrs[place[0]] + place[1])
+    return Report(program, result, plan.seed, wrong, first_wrong, cluster.doorbell, wrong_at)
 
 
 def _compare(
     outputs: Iterable[Array], expected: Callable[[int], Iterable[Array]]
-) -> tuple[int, str | None]:
-    """How many elements differ in bits, and a description of the first."""
-    wrong, first = 0, None
+) -> tuple[int, str | None, tuple[int, int] | None]:
+    """How many elements differ in bits, and the first: in words, and as a rank and a byte."""
+    wrong, first, place = 0, None, None
     for rank, output in enumerate(outputs):
         bits, start = f"u{output.itemsize}", 0
         for wanted in expected(rank):
@@ -149,8 +161,9 @@ def _compare(
                 at = places[0]
                 got, want = (f"{each[at]} ({each.view(bits)[at]:#x})" for each in (found, wanted))
                 first = f"rank {rank}, element {start + at} is {got}, but numpy gives {want}"
+                place = rank, int(start + at) * output.itemsize
             start += wanted.size
-    return wrong, first
+    return wrong, first, place
 
 
 def _numbers(option: str, text: str) -> list[int]:

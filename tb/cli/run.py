@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -10,6 +10,10 @@ from typer.core import TyperCommand
 
 from msgengine.sw.errors import RunError
 from msgengine.sw.simulators import DEFAULT_SIMULATOR
+from msgengine.tb.cli.debugging import with_debugging
+
+if TYPE_CHECKING:
+    from msgengine.sw.debug.debugger import Debugger
 
 
 class Command(TyperCommand):
@@ -27,6 +31,7 @@ class Command(TyperCommand):
         return super().parse_args(ctx, spelled_out)
 
 
+@with_debugging
 def run(
     collective: Annotated[
         str,
@@ -97,6 +102,8 @@ def run(
         int, Option(metavar="N", help="For the random data, and the reference's order.")
     ] = 0,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    *,
+    debugger: "Debugger",
 ) -> None:
     """Run a collective, and check it bit for bit against numpy."""
     from msgengine.sw import run as runner
@@ -120,9 +127,10 @@ def run(
             group=group,
             counts=counts,
             doorbell=doorbell,
-        )
+        ),
+        debugger,
     )
-    typer.echo(json.dumps(report.as_json(), indent=2) if as_json else report)
+    typer.echo(json.dumps(report.as_json() | debugger.as_json(), indent=2) if as_json else report)
     if explain and not as_json:
         typer.echo(f"\n{report.program.explain()}")
     if report.first_wrong:
