@@ -17,7 +17,9 @@ T = TypeVar("T")
 
 _MOST_BYTES = 32 << 20
 # Strings and comments match to their end or the text's, so no input makes the search start over.
-_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
+_STRING = r'("(?:[^"\\\n]|\\.)*+"?)'
+_COMMENT = re.compile(_STRING + r"|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_LAST_COMMA = re.compile(_STRING + r"|,(?=\s*+[\]}])", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -94,13 +96,14 @@ class Node:
 
 
 def read_document(path: Path) -> Node:
-    """UTF-8, -16 or -32, with or without a BOM, and with comments as in C."""
+    """UTF-8, -16 or -32, with or without a BOM, and with comments and last commas as in C."""
     top = Node(None, str(path))
     if path.stat().st_size > _MOST_BYTES:
         top.refuse(f"it is larger than {_MOST_BYTES >> 20} MiB; keep data in files of its own")
     data = path.read_bytes()
     try:
-        text = _STRING_OR_COMMENT.sub(_blank_comment, data.decode(json.detect_encoding(data)))
+        text = data.decode(json.detect_encoding(data))
+        text = _LAST_COMMA.sub(_blank, _COMMENT.sub(_blank, text))
         if not text.strip():
             top.refuse("it is empty")
         with top.blamed():
@@ -113,7 +116,8 @@ def read_document(path: Path) -> Node:
         top.refuse("it is nested too deeply, or has a number of thousands of digits")
 
 
-def _blank_comment(match: re.Match[str]) -> str:
+def _blank(match: re.Match[str]) -> str:
+    """Strings stay. The rest becomes spaces, so that errors keep their line and column."""
     return match[1] or re.sub(r"[^\n]", " ", match[0])
 
 

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgengine.hw.abi.wqe import ELEMENT_BYTES, OPERAND_TYPES, DataType, Operator
-from msgengine.sw.arguments import OPERATOR_NAMES, checked_group
+from msgengine.sw.arguments import checked_group
+from msgengine.sw.compiler.program import OPERATOR_NAMES
 from msgengine.sw.elements import element_type, operator
 from msgengine.sw.job.document import Node
 from msgengine.sw.job.model import Goal, Rank

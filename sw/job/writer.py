@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from msgengine.hw.abi.status import Status
-from msgengine.sw.arguments import OPERATOR_NAMES
+from msgengine.sw.compiler.program import OPERATOR_NAMES
 from msgengine.sw.elements import NUMPY_TYPES
 from msgengine.sw.errors import UsageError
 from msgengine.sw.job.model import MANIFEST, VERSION, Goal, Image, Job, Rank

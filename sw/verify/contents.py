@@ -39,6 +39,7 @@ class Spoiled:
 
     wqe: Wqe
     reason: str
+    certain: bool = True
 
 
 Array = Inputs | Initial | Spoiled | bytes

@@ -10,6 +10,9 @@ from msgengine.sw.verify.problems import Findings
 from msgengine.sw.verify.program import Program, Wqe
 from msgengine.sw.verify.semaphores import MODULUS, Change, Rivals, Semaphore, is_met
 
+_MOST_RUNS = 1 << 16
+"""In one write. Copies that double a pattern would otherwise make billions."""
+
 
 class Memory:
     """Each access comes with the knowledge that it starts with."""
@@ -31,6 +34,8 @@ class Memory:
         return self.contents.read(wqe.thread.rank, span)
 
     def write(self, rank: int, span: range, runs: Sequence[Run], wqe: Wqe, knowledge: int) -> None:
+        if len(runs) > _MOST_RUNS:
+            runs = [Run(0, Spoiled(wqe, "moves too many pieces to follow", certain=False), 0)]
         if span:
             self.hazards[rank].write(span, wqe, knowledge)
             self._change(rank, span, runs, wqe, knowledge, None)

@@ -51,7 +51,8 @@ def _check_piece(
             f"{f'{writer} wrote it last' if writer else 'no WQE writes it'}"
         )
         culprits = [array.wqe if isinstance(array, Spoiled) else None, writer]
-        found.add("wrong_result", message, *filter(None, dict.fromkeys(culprits)))
+        certain = not isinstance(array, Spoiled) or array.certain
+        found.add("wrong_result", message, *filter(None, dict.fromkeys(culprits)), certain=certain)
         return
 
 

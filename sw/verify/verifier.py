@@ -24,10 +24,11 @@ def verify(job: JobLike) -> Verdict:
     if isinstance(job, str | PathLike) and Path(job).suffix.lower() == ".xml":
         return verify_file(Path(job))
     job = load_job(job)
-    return check_job(job).verdict(f"job of {job.summary}", job.collective and job.collective.name)
+    collective = job.collective.name if job.collective else None
+    return _check_job(job).verdict(f"job of {job.summary}", collective)
 
 
-def check_job(job: Job) -> Findings:
+def _check_job(job: Job) -> Findings:
     program, findings = Program(job), Findings()
     static.check_legality(program, findings)
     if findings.problems:  # What an illegal WQE means is anyone's guess.

@@ -49,6 +49,7 @@ def refusal(folder, content):
         CLEAN.encode("utf-16"),
         CLEAN.replace("addr", "ADDR").replace("version", "Version").encode(),
         CLEAN.replace("1,", '1, // a "job"\n /* of\n one rank */').encode(),
+        CLEAN.replace("}]", "}, /* last */ ]").encode(),
         CLEAN.replace("data/", "data//").encode(),
         CLEAN.replace("data/", "data\\\\").encode(),
         *(CLEAN.replace("4096", n).encode() for n in ('"0X1000"', '"4K"', '"4096"', "4096.0")),

@@ -35,7 +35,7 @@ def test_a_good_file_and_its_wqes_are_proved(name, collective, ranks, in_place):
     verify(job_of(program)).check()
 
 
-@pytest.mark.parametrize("sim", ["reference", pytest.param("native", marks=pytest.mark.signoff)])
+@pytest.mark.parametrize("sim", ["reference", "native"])
 @pytest.mark.parametrize(("name", "collective", "ranks"), GOOD)
 def test_a_good_file_runs_right(name, collective, ranks, sim, random_arrays):
     arrays = np.array(random_arrays(ranks, 125 * ranks, "int32"))

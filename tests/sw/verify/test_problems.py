@@ -331,6 +331,16 @@ def test_a_barrier_hears_from_every_rank(verb, kinds):
     assert found(job(sender, receiver, collective={"name": "barrier"})) == kinds
 
 
+def test_a_pattern_doubled_to_gigabytes_is_not_followed():
+    graph, size = Subgraph(), 1 << 32
+    for log2 in range(32):
+        graph.copy(1 << log2, 0, 1 << log2, fence=True)
+    buffers = {"input": {"addr": 0, "size": size}, "output": {"addr": size, "size": size}}
+    graph.copy(size, 0, size - 1)
+    made = {"ranks": [{"subgraphs": graph, **buffers}], "collective": {"name": "broadcast"}}
+    assert found(made) == ["wrong_result", "wrong_result?"]
+
+
 def test_a_flood_of_problems_is_cut_short():
     verdict = verify(job(bytes(64 * 1000)))
     assert (len(verdict.problems), verdict.omitted) == (20, 980)
