@@ -32,6 +32,7 @@ class Chart:
     x_is_bytes: bool = False
     """Space `x` by powers of two, and label it in KiB and MiB."""
     log_y: bool = False
+    """If the values span a factor of ten at least."""
 
 
 def check_plot_file(path: Path) -> None:
@@ -64,7 +65,7 @@ def _format(path: Path) -> str:
 
 
 def _draw(axes: "Axes", chart: Chart) -> None:
-    from matplotlib.ticker import FuncFormatter, NullFormatter
+    from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
     if any(isinstance(x, str) for x in chart.x):
         _draw_bars(axes, chart)
@@ -76,8 +77,11 @@ def _draw(axes: "Axes", chart: Chart) -> None:
     if chart.x_is_bytes:
         axes.set_xscale("log", base=2)
         axes.xaxis.set_major_formatter(FuncFormatter(lambda size, _: format_size(int(size))))
-    if chart.log_y:
+    positive = [value for values in chart.series.values() for value in values if value > 0]
+    span = max(positive) / min(positive) if positive else 1
+    if chart.log_y and span >= 10:
         axes.set_yscale("log")
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if span < 1000 else (1,)))
         axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         axes.yaxis.set_minor_formatter(NullFormatter())
     else:
@@ -95,4 +99,5 @@ def _draw_bars(axes: "Axes", chart: Chart) -> None:
         shift = (number + 0.5) * width - 0.4
         bars = axes.bar([place + shift for place in range(len(values))], values, width, label=name)
         axes.bar_label(bars, fmt="%.4g", fontsize=8)
-    axes.set_xticks(range(len(chart.x)), [str(name) for name in chart.x])
+    names = [str(name) for name in chart.x]
+    axes.set_xticks(range(len(names)), names, rotation=30 if len(names) > 5 else 0)

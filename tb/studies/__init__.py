@@ -82,7 +82,7 @@ class Study:
 def summaries() -> dict[str, str]:
     """Each study's name and what it measures. Nothing is imported, so this is quick."""
     names = [each.name for each in pkgutil.iter_modules(__path__) if each.name[0] != "_"]
-    sources = {name: Path(__file__).with_name(f"{name}.py").read_bytes() for name in names}
+    sources = {name: Path(__path__[0], f"{name}.py").read_bytes() for name in names}
     return {
         name: (ast.get_docstring(ast.parse(source)) or "").partition("\n")[0]
         for name, source in sources.items()
