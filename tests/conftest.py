@@ -1,5 +1,8 @@
 """Inputs for collectives, and an oracle for the ring that shares nothing with its schedule."""
 
+import runpy
+from pathlib import Path
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -25,3 +28,13 @@ def ring_sum():
 def random_arrays():
     """Seeded arrays, one a rank."""
     return _random_arrays
+
+
+@pytest.fixture(scope="session")
+def planted(tmp_path_factory):
+    """The folder with the jobs of examples/planted_faults.py."""
+    example = runpy.run_path(str(Path(__file__).parents[1] / "examples/planted_faults.py"))
+    folder = tmp_path_factory.mktemp("planted")
+    for fault in example["FAULTS"]:
+        example["write_job"](folder / fault, fault)
+    return folder

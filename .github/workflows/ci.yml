@@ -47,6 +47,8 @@ jobs:
           path: sim_build/builds
           key: builds-${{ runner.os }}-${{ runner.arch }}-${{ github.run_id }}-${{ strategy.job-index }}
           restore-keys: builds-${{ runner.os }}-${{ runner.arch }}-
+      - name: Install GTKWave, which one test opens
+        run: sudo apt-get update && sudo apt-get install -y --no-install-recommends gtkwave xvfb xauth
       - run: make ${{ matrix.target }}
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
@@ -55,3 +57,4 @@ jobs:
           path: |
             sim_build/*.xml
             sim_build/logs
+            sim_build/waves

@@ -25,7 +25,7 @@ class Span(NamedTuple):
 
 @dataclass
 class History:
-    """`wqes` are those that issued, in that order."""
+    """`wqes` are those that issued, in that order. Unless `timed`, cycles only number events."""
 
     timed: bool
     peers: dict[Qp, Qp]
@@ -61,9 +61,9 @@ class Recorder:
 
     def history(self) -> History:
         history = History(self._simulation.timed, read_peers(self._chips), self._records)
-        for event in self._simulation.take_events():
+        for number, event in enumerate(self._simulation.take_events()):
             if event.block in _EVENT_DELAY:
-                cycle = event.cycle - _EVENT_DELAY[event.block] * history.timed
+                cycle = event.cycle - _EVENT_DELAY[event.block] if history.timed else number
                 replay = self._engine_event if event.block == Target.ENGINE else self._nic_event
                 replay(history, event, cycle)
         _pair_messages(history)
@@ -72,7 +72,7 @@ class Recorder:
     def _engine_event(self, history: History, event: Event, cycle: int) -> None:
         place = event.rank, event.unit, event.fields["queue"]
         if event.lane == Lane.LAUNCH:
-            self._launch(place, cycle)
+            self._launch(place, event.cycle)
         if (subgraph := self._running.get(place)) is None:
             return
         history.subgraphs[subgraph] = Span(history.subgraphs.get(subgraph, [cycle])[0], cycle)

@@ -117,4 +117,5 @@ def read_subgraphs(record: "Record", image: "Image") -> list[Subgraph]:
 def read_peers(chips: Sequence["Chip"]) -> dict[Qp, Qp]:
     """The far end of each connected QP."""
     qps = {end: Qp(end.rank, number) for chip in chips for number, end in chip.endpoints.items()}
-    return {qps[end]: qps[peer] for chip in chips for end, peer in chip.peers.items()}
+    pairs = (pair for chip in chips for pair in chip.peers.items())
+    return {qps[end]: qps[peer] for end, peer in pairs if end in qps and peer in qps}

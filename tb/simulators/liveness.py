@@ -41,6 +41,19 @@ class Liveness:
         self.note(cycle)
         return transport.next_cycle is None
 
+    def after_futile_polls(self, cycle: int) -> int:
+        """With nothing in flight: the cycle to go on from, leaving out polls of unchanged memory.
+
+        All polls tick at once at each multiple of their longest period, and no engine can tell one
+        such cycle from another. So time may leap from one to the last before a watchdog's tick.
+        """
+        quiet = cycle - self.progress - self._least_patience
+        if cycle % _LONGEST_POLL or quiet < 0:
+            return cycle
+        periods = [1 << log2 for log2 in +self._running if 2 << log2 > quiet]
+        ticks = (cycle + -cycle % period for period in periods)
+        return max(cycle, min(ticks, default=0) - _LONGEST_POLL)
+
     def note(self, cycle: int) -> None:
         """Count that cycle as progress."""
         if cycle > self.progress:

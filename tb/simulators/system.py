@@ -144,6 +144,9 @@ class System(Simulation):
         liveness = self._liveness
         liveness.progress = self._cycle
         while not (done() or (end == NEVER and liveness.gives_up(self._cycle, self._transport))):
+            leap = liveness.after_futile_polls(self._cycle) if end == NEVER else 0
+            if leap > self._cycle and not (self._timeline.next_cycle or self._transport.next_cycle):
+                await self._jump(leap)
             following = min(self._visit(), liveness.deadline if end == NEVER else end)
             if following <= self._cycle + 1 or not self._options.sleep or done():
                 await one_cycle

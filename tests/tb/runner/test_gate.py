@@ -2,12 +2,15 @@
 
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
 import pytest
+
+from msgengine.tb.waves.reader import DumpReader
 
 both_simulators = pytest.mark.parametrize("sim", ["verilator", "icarus"])
 
@@ -106,6 +109,35 @@ async def order(run):
     assert status != 0
     assert again == {"planted.order": failure}
     assert "Building" not in gate.output
+
+    # Only the failure was run again with waves, which end where it failed.
+    (save_file,) = gate.folder.glob("sim_build/waves/*/*/*.gtkw")
+    assert failure.properties["waves"] == str(save_file)
+    assert f"waves:  gtkwave {save_file.relative_to(gate.folder)}" in gate.output
+    edges = DumpReader(save_file.with_suffix(".fst")).raised("msgengine_queue.clk")
+    assert edges[-1] == int(failure.properties["cycle"])
+
+
+def test_waves_of_one_case_of_all_or_of_none(gate):
+    gate.plant("""
+@case(QUEUE, cycles=100)
+async def unsound(run):
+    await run.cycles(50)
+    assert False
+""")
+
+    def dumped(*arguments):
+        shutil.rmtree(gate.folder / "sim_build/waves", ignore_errors=True)
+        gate.make(*arguments, "SIM=icarus", "TEST=planted")
+        return sorted(gate.folder.glob("sim_build/waves/icarus/*/waves.gtkw"))
+
+    assert dumped("sim", "WAVES=0") == []
+    (only,) = dumped("waves")
+    assert f"There is no display. To see the waves, run: gtkwave '{only}'" in gate.output
+    _, unsound = dumped("sim", "WAVES=1", "WAVES_CYCLES=2:30")
+    edges = DumpReader(unsound.with_suffix(".fst")).raised("msgengine_queue.clk")
+    assert edges[:29] == list(range(2, 31))
+    assert edges[-1] <= 31
 
 
 @both_simulators
@@ -215,6 +247,8 @@ def host_skips(run): ...
         ("TEST=lib.no_such_case", "matches no case"),
         ("TEST=lib.queue,lib.it's;`x`", "TEST=lib.it's;`x` matches no case"),
         ("SIM=questa", "choose verilator or icarus"),
+        ("WAVES=maybe", "neither 1"),
+        ("WAVES_CYCLES=soon", "FIRST:LAST"),
         ("SEED=soon", "not a whole number"),
     ],
 )
