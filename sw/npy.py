@@ -1,5 +1,6 @@
 """Reading and writing `.npy` files."""
 
+import io
 import math
 import os
 import tempfile
@@ -14,8 +15,13 @@ from msgengine.hw.abi.wqe import DataType
 from msgengine.sw.elements import NUMPY_TYPES, Array, element_type
 from msgengine.sw.errors import UsageError
 
-_BFLOAT16_CARRIERS = ("void16", "uint16", "int16")
-"""The format cannot name bfloat16, so people save its bits as one of these."""
+_CARRIERS = {
+    DataType.BFLOAT16: ("void16", "uint16", "int16"),
+    DataType.FLOAT8_E4M3FN: ("void8", "uint8", "int8"),
+    DataType.FLOAT8_E5M2: ("void8", "uint8", "int8"),
+}
+"""The format cannot name these types, so people save their bits as one of the others."""
+_LONGEST_HEADER = 1 << 16
 
 
 def read_array(path: Path, dtype: DataType | None = None) -> Array:
@@ -57,24 +63,28 @@ def _read_header(file: BinaryIO) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     if start != npy_format.MAGIC_PREFIX:
         kind = "a zip archive, such as .npz or .pt" if start[:2] == b"PK" else "not a .npy file"
         raise UsageError(f"it is {kind if start else 'empty'}; save each rank with numpy.save")
-    file.seek(0)
+    # numpy saves E5M2 as a one-byte float, which it cannot read again.
+    start += file.read(_LONGEST_HEADER)
+    header = io.BytesIO(start.replace(b"'descr': '<f1'", b"'descr': '|V1'", 1))
     try:
-        if npy_format.read_magic(file) == (1, 0):
-            return npy_format.read_array_header_1_0(file)
-        return npy_format.read_array_header_2_0(file)
+        old = npy_format.read_magic(header) == (1, 0)
+        read = npy_format.read_array_header_1_0 if old else npy_format.read_array_header_2_0
+        described = read(header)
     except Exception:  # numpy lets the errors of Python's tokenizer and parser through
         raise UsageError("its header is damaged or truncated") from None
+    file.seek(header.tell())
+    return described
 
 
 def _interpret(stored: Array, dtype: DataType | None) -> Array:
-    if stored.dtype.name in _BFLOAT16_CARRIERS and not stored.dtype.names:
-        if dtype is not DataType.BFLOAT16:
-            raise UsageError(
-                f"the engine has no {stored.dtype.name}; if these are the bits of bfloat16 values, "
-                "add --dtype bfloat16"
-            )
+    name = stored.dtype.name
+    meanings = [code for code, carriers in _CARRIERS.items() if name in carriers]
+    if dtype and dtype in meanings and not stored.dtype.names:
         native = stored.astype(stored.dtype.newbyteorder("="), copy=False)
         return native.view(NUMPY_TYPES[dtype])
+    if meanings and not stored.dtype.names and stored.dtype not in NUMPY_TYPES.values():
+        options = " or ".join(f"--dtype {NUMPY_TYPES[code].name}" for code in meanings)
+        raise UsageError(f"the engine has no {name}; if these are a float's bits, add {options}")
     found = element_type(stored.dtype)
     if dtype not in (None, found):
         raise UsageError(f"it holds {stored.dtype.name}, and --dtype does not convert values")
@@ -99,7 +109,8 @@ def write_arrays(folder: Path, arrays: Sequence[Array]) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder, prefix=".") as draft:
             for name, array in zip(names, arrays, strict=True):
-                np.save(Path(draft, name), array)
+                unnamed = element_type(array.dtype) in _CARRIERS
+                np.save(Path(draft, name), array.view(f"V{array.itemsize}") if unnamed else array)
             for name in names:
                 Path(draft, name).replace(folder / name)
     except OSError as error:

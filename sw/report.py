@@ -6,6 +6,7 @@ from typing import Any
 from msgengine.sw.compiler import Program
 from msgengine.sw.elements import NUMPY_TYPES, element_type
 from msgengine.sw.execution import Result, largest_buffer
+from msgengine.sw.names import counted
 from msgengine.sw.sizes import format_size
 from msgengine.sw.topology import Topology
 
@@ -73,10 +74,10 @@ class Report:
     def __str__(self) -> str:
         facts = self.as_json()
         rows = {
-            "result": f"WRONG in {_count(self.wrong, 'element')}"
+            "result": f"WRONG in {counted(self.wrong, 'element')}"
             if self.wrong
             else "correct, bit for bit against numpy",
-            "algorithm": f"{facts['algorithm']}, {_count(self.program.lanes, 'subgraph')} a rank",
+            "algorithm": f"{facts['algorithm']}, {counted(self.program.lanes, 'subgraph')} a rank",
             "simulator": f"{facts['sim']}, seed {self.seed}, {facts['wall_s']:.2f} s of real time",
             **self._flag_rows(),
             **self._topology_rows(),
@@ -95,8 +96,8 @@ class Report:
 
     def _topology_rows(self) -> dict[str, str]:
         topology = self.program.topology
-        blocks = f"{_count(topology.engines, 'engine')} and {_count(topology.nics, 'NIC')}"
-        rows = {"topology": f"{_count(len(topology.racks), 'rack')}; {blocks} a rank"}
+        blocks = f"{counted(topology.engines, 'engine')} and {counted(topology.nics, 'NIC')}"
+        rows = {"topology": f"{counted(len(topology.racks), 'rack')}; {blocks} a rank"}
         if self.result.cross_rack_bytes:
             rows["topology"] += f"; {format_size(self.result.cross_rack_bytes)} crossed racks"
         if self.result.cycles is not None:
@@ -128,7 +129,7 @@ def describe_timing(topology: Topology) -> str:
 def _title(facts: dict[str, Any]) -> str:
     details = [facts["op"], None if facts["root"] is None else f"root {facts['root']}"]
     name = facts["collective"] + (f" ({', '.join(filter(None, details))})" if any(details) else "")
-    where = f"{name} on {_count(facts['ranks'], 'rank')}"
+    where = f"{name} on {counted(facts['ranks'], 'rank')}"
     if facts["collective"] == "barrier":
         return where
     elements = facts["bytes"] // NUMPY_TYPES[element_type(facts["dtype"])].itemsize
@@ -136,7 +137,3 @@ def _title(facts: dict[str, Any]) -> str:
     return (
         f"{where}: {elements:,} x {facts['dtype']}, {format_size(facts['bytes'])} a rank, {place}"
     )
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

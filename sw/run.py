@@ -94,6 +94,7 @@ def prepare(request: Request, *, to_run: bool = True) -> Plan:
     ranks = len(arrays) if arrays and not group else request.ranks
     first, *_ = find_algorithms(collective, request.algorithm).values()
     usual = getattr(first, "ranks", DEFAULT_RANKS)  # An MSCCL file is for one number of ranks.
+    usual = usual if request.counts is None else len(_rows(request.counts))
     fewest = max([usual, *(rank + 1 for rank in group or ())])
     topology = choose_topology(
         request.sim, ranks, request.engines, request.topology, default_ranks=fewest
@@ -101,7 +102,8 @@ def prepare(request: Request, *, to_run: bool = True) -> Plan:
     members = arguments.checked_group(group, topology.ranks)
     dtype = element_type(arrays[0].dtype if arrays else request.dtype or DataType.FLOAT32)
     count = _count(request, collective, arrays, len(members), dtype)
-    longest = count * collective.size_blocks(len(members)) if isinstance(count, int) else 0
+    blocks = collective.size_blocks(len(members))
+    longest = count * blocks if isinstance(count, int) else max(map(sum, count))
     if to_run:
         find_simulator(request.sim).check_job_size(topology, longest * ELEMENT_BYTES[dtype])
 
@@ -173,6 +175,10 @@ def _numbers(option: str, text: str) -> list[int]:
     return [int(word) for word in words]
 
 
+def _rows(counts: str) -> list[list[int]]:
+    return [_numbers("--counts", row) for row in re.split("[/;]", counts)]
+
+
 def _read_inputs(request: Request, collective: Collective, group: list[int] | None) -> list[Array]:
     if not request.inputs:
         return []
@@ -196,7 +202,7 @@ def _count(
     if request.counts is not None:
         if not collective.ragged or request.size is not None:
             raise UsageError("--counts is for all_to_all_v, in place of --size")
-        counts = [_numbers("--counts", row) for row in re.split("[/;]", request.counts)]
+        counts = _rows(request.counts)
     elif arrays and collective.ragged:
         raise UsageError("all_to_all_v needs --counts to cut the files, such as 1,2/3,0")
     if arrays:
@@ -213,6 +219,6 @@ def _count(
         )
     if collective.ragged:
         cuts = np.sort(np.random.default_rng(request.seed).random((ranks, ranks - 1)) * elements)
-        rows = np.diff(cuts.astype(object) // 1, prepend=0, append=elements)
+        rows = np.diff(cuts // 1, prepend=0, append=elements)
         return tuple(tuple(map(int, row)) for row in rows)
     return 0 if collective is BARRIER else elements // collective.size_blocks(ranks)

@@ -9,8 +9,10 @@ if TYPE_CHECKING:
     from msgengine.hw.abi.status import Status
     from msgengine.sw.cluster import Cluster, Result
     from msgengine.sw.driver import DeviceError
+    from msgengine.sw.group import Group
     from msgengine.sw.job.execute import exec_job
     from msgengine.sw.job.result import JobResult
+    from msgengine.sw.schedule import Schedule
     from msgengine.sw.verify.problems import Verdict
     from msgengine.sw.verify.verifier import verify
     from msgengine.sw.wqe import Subgraph
@@ -20,9 +22,11 @@ __all__ = [
     "Cluster",
     "DeviceError",
     "Error",
+    "Group",
     "JobResult",
     "Result",
     "RunError",
+    "Schedule",
     "Status",
     "Subgraph",
     "ToolError",
@@ -36,6 +40,8 @@ __all__ = [
 _HOMES = {
     "Cluster": "msgengine.sw.cluster",
     "DeviceError": "msgengine.sw.driver",
+    "Group": "msgengine.sw.group",
+    "Schedule": "msgengine.sw.schedule",
     "JobResult": "msgengine.sw.job.result",
     "exec_job": "msgengine.sw.job.execute",
     "Verdict": "msgengine.sw.verify.problems",

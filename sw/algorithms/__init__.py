@@ -1,6 +1,7 @@
 """The built-in algorithms, one a file. A file has a function for each collective that it can do."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
+from functools import partial
 from os import PathLike, fspath
 from pathlib import Path
 from typing import TypeAlias
@@ -32,7 +33,8 @@ _FILE_READERS: dict[str, Callable[[Path], Mapping[str, Algorithm]]] = {
 def find_algorithms(collective: Collective, algorithm: AlgorithmLike) -> dict[str, Algorithm]:
     """What a user's choice stands for, by proper name: one algorithm, or all for "auto"."""
     if callable(algorithm):
-        return {getattr(algorithm, "__name__", "custom"): algorithm}
+        function = algorithm if isinstance(algorithm, Hashable) else partial(algorithm)
+        return {getattr(algorithm, "__name__", "custom"): function}
     path = Path(fspath(algorithm)) if isinstance(algorithm, str | PathLike) else Path()
     if reader := _FILE_READERS.get(path.suffix.lower()):
         return {path.name: _function_for(collective, str(path), reader(path))}
@@ -41,9 +43,9 @@ def find_algorithms(collective: Collective, algorithm: AlgorithmLike) -> dict[st
         return {name: _function_for(collective, name, BUILT_IN[name])}
     distinct: dict[str, Algorithm] = {}
     for name, functions in BUILT_IN.items():
-        function = _offered(functions).get(collective.name)
-        if function and function not in distinct.values():
-            distinct[name] = function
+        offer = _offered(functions).get(collective.name)
+        if offer and offer not in distinct.values():
+            distinct[name] = offer
     return distinct
 
 

@@ -6,20 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from msgengine.sw.errors import Error, UsageError
+from msgengine.sw.wqe.files import read_file
 
 _MOST_BYTES = 1 << 20
 
 
 def read_python(path: Path) -> dict[str, Any]:
     """Run the file, as importing it would, and return its names."""
-    try:
-        with path.open("rb") as file:
-            source = file.read(_MOST_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"{path}: {error.strerror}") from None
-    if len(source) > _MOST_BYTES:
-        raise UsageError(f"{path}: an algorithm's file has {_MOST_BYTES:,} bytes at most")
-    return _run(str(path), source)
+    return _run(str(path), read_file(path, _MOST_BYTES))
 
 
 def read_xml(path: Path) -> dict[str, Any]:

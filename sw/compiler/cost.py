@@ -1,11 +1,11 @@
 """How long a lowered schedule takes, estimated from the topology for each way of slicing it.
 
 The model plays the schedule hop by hop and segment by segment. Each rank has engines that issue in
-order, and for each network the two directions of its NICs. It leaves out the issue window and the
-contention for memory. All times are in nanoseconds, and arrays are indexed by lanes, then by rank.
+order, and for each network the two directions of its NICs. It leaves out the contention for memory.
+All times are in nanoseconds, and arrays are indexed by lanes, then by rank.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -124,23 +124,29 @@ class _Hop:
     """What each rank computes before one round of messages, and those messages."""
 
     def __init__(self, model: "_Model", operations: list[Operation]) -> None:
-        self.beat_bytes, self.memory_bytes, self.latency, self.wqes = np.zeros((4, model.ranks))
-        self.holds_messages = np.zeros(model.ranks, bool)
+        self.beat_bytes, self.memory_bytes, self.latency = np.zeros((3, model.ranks))
+        issued, recvs, nops = np.zeros((3, model.ranks))
+        self.holds_messages, self.awaits_sends = np.zeros((2, model.ranks), bool)
         latencies: dict[tuple[int, int], float] = defaultdict(float)
         by_network: dict[range, list[Operation]] = defaultdict(list)
         for each in operations:
             rank, sources = each.sources[0].rank, len(each.sources)
-            self.wqes[rank] += sources + each.is_message
+            issued[rank] += 1
             if each.is_message:
+                recvs[each.target.rank] += 1
                 by_network[model.nics_between(rank, each.target.rank)].append(each)
                 self.holds_messages[rank] |= each.depth > 0
             else:
-                self.beat_bytes[rank] += each.length * max(1, sources - 1)
+                nops[rank] += max(0, len(each.producers) - 1)
+                self.beat_bytes[rank] += each.length * -(-sources // 2)
                 self.memory_bytes[rank] += each.length * (sources + 1)
+                self.awaits_sends[rank] |= any(user.target.rank != rank for user in each.users)
                 latency = model.local_latency(each)
                 latencies[rank, each.depth] = max(latencies[rank, each.depth], latency)
         for (rank, _), latency in latencies.items():
             self.latency[rank] += latency
+        self.waits = issued > 0
+        self.wqes = issued + np.maximum(recvs, nops)  # A RECV can do a NOP's job.
         self.traffic = {nics: _Traffic(model, nics, each) for nics, each in by_network.items()}
 
     def computing(self, topology: Topology, lanes: Times, segments: int) -> Times:
@@ -213,9 +219,11 @@ class _Model:
                 for nics, traffic in hop.traffic.items()
             }
             for segment in range(segments):
+                state.wait_for_window(hop)
                 state.compute(segment, hop, computing, hop.wqes / topology.clock_ghz)
                 for nics, traffic in hop.traffic.items():
                     state.transfer(segment, nics, traffic, *durations[nics])
+                state.end_turn(segment, hop)
         # The packet, its descriptors and the first WQEs are read in turn; the record is written.
         fixed = 4 * (topology.hbm_latency_ns + topology.posted_write_ns)
         return state.end() + fixed + _PACKET_CYCLES / topology.clock_ghz
@@ -225,13 +233,24 @@ class _State:
     """When each resource is next free, and when each segment's data is there."""
 
     def __init__(self, shape: tuple[int, int], segments: int) -> None:
-        self._issue = self._nmc = self._acknowledged = np.zeros(shape)
-        self._ready = np.zeros((segments, *shape))
+        self._issue = self._nmc = np.zeros(shape)
+        self._ready, self._acknowledged = np.zeros((2, segments, *shape))
+        self._window: deque[tuple[float, Times]] = deque()
         self._egress: dict[range, Times] = defaultdict(lambda: np.zeros(shape))
         self._ingress: dict[range, Times] = defaultdict(lambda: np.zeros(shape))
 
+    def wait_for_window(self, hop: _Hop) -> None:
+        """A turn's WQEs all end at about the same time, so it leaves the window as a whole."""
+        while self._window and sum(n for n, _ in self._window) + hop.wqes.max() > FULL.window:
+            self._issue = np.maximum(self._issue, self._window.popleft()[1])
+
+    def end_turn(self, segment: int, hop: _Hop) -> None:
+        ended = np.maximum(self._ready[segment], self._acknowledged[segment]) * (hop.wqes > 0)
+        self._window.append((hop.wqes.max(), ended))
+
     def compute(self, segment: int, hop: _Hop, computing: Times, issuing: Times) -> None:
-        start = np.where(hop.wqes > 0, np.maximum(self._issue, self._ready[segment]), self._issue)
+        ready = np.maximum(self._ready[segment], self._acknowledged[segment] * hop.awaits_sends)
+        start = np.maximum(self._issue, ready * hop.waits)
         self._nmc = np.maximum(self._nmc, start) + computing
         done = (self._nmc + hop.latency) * (hop.latency > 0)
         self._issue = np.where(hop.holds_messages, done, start) + issuing
@@ -250,8 +269,8 @@ class _State:
         ready = self._ready[segment]
         ready[:, to] = np.maximum(ready[:, to], ingress[:, to] + traffic.until_received)
         latest = ingress[:, to].max(axis=1, keepdims=True) + traffic.until_acknowledged
-        self._acknowledged = np.maximum(self._acknowledged, latest)
+        self._acknowledged[segment] = np.maximum(self._acknowledged[segment], latest * sends)
 
     def end(self) -> Times:
-        ends: Times = np.maximum(self._ready.max(axis=0), self._acknowledged).max(axis=1)
+        ends: Times = np.maximum(self._ready, self._acknowledged).max(axis=(0, 2))
         return ends

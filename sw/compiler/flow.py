@@ -12,6 +12,7 @@ for one ahead of its place, except the WQE a whole window later, so they move le
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from msgengine.hw.abi.wqe import HEADER, Opcode
 from msgengine.sw.compiler.operations import Operation
@@ -19,6 +20,8 @@ from msgengine.sw.compiler.operations import Operation
 # What an operation's end implies is a bit set over all operations, so keeping every one would take
 # quadratic memory. Forgetting costs at worst a needless dependency.
 _REMEMBERED = 4096
+_LEAD = 16
+"""How far ahead of its turn's end a RECV is posted, if the turn is shorter than that."""
 
 
 @dataclass(frozen=True)
@@ -106,17 +109,32 @@ class _Planner:
 
 
 def _post_recvs_early(entries: list[_Entry], window: int) -> list[_Entry]:
+    """Move RECVs to the front of their *turn*, which is one hop of one segment.
+
+    That is early enough for the peer's SEND. Much earlier, they would use up the window while the
+    turn before is still on the wire. So would NOPs, and a RECV takes a NOP's place where it can.
+    """
     # A RECV passes at most `reach` WQEs, and at most `reach` later RECVs land among those.
     reach = (window - 1) // 2
-    places: dict[_Entry, float] = {}
+    places: dict[_Entry, float] = {entry: position for position, entry in enumerate(entries)}
     latest_recv: dict[int, float] = {}
-    for position, entry in enumerate(entries):
-        places[entry] = position - reach - 0.5 if entry.movable else position
-        if entry.opcode is Opcode.RECV:
-            peer = entry.operation.sources[0].rank
-            places[entry] = max(places[entry], latest_recv.get(peer, -window))
-            latest_recv[peer] = places[entry]
-    return sorted(entries, key=places.__getitem__)
+    for _, members in groupby(
+        entries, lambda entry: (entry.operation.hop, entry.operation.segment)
+    ):
+        turn = list(members)
+        front = min(places[turn[0]], places[turn[-1]] - _LEAD) - 0.5
+        nops = [entry for entry in turn if entry.opcode is Opcode.NOP]
+        for recv in (entry for entry in turn if entry.opcode is Opcode.RECV):
+            peer = recv.operation.sources[0].rank
+            if recv.movable:
+                earliest = max(places[recv] - reach - 0.5, latest_recv.get(peer, -window))
+                if nop := next((n for n in nops if earliest < places[n] < places[recv]), None):
+                    nops.remove(nop)
+                    recv.after, places[recv] = nop.after, places.pop(nop)
+                else:
+                    places[recv] = max(earliest, front)
+            latest_recv[peer] = places[recv]
+    return sorted(places, key=places.__getitem__)
 
 
 def _number(entries: list[_Entry]) -> list[Instruction]:

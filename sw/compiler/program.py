@@ -15,11 +15,13 @@ import numpy as np
 from msgengine.hw.abi.format import LINE_BYTES, VERSION
 from msgengine.hw.abi.wqe import ELEMENT_BYTES, WQES, DataType, Opcode, Operator
 from msgengine.hw.config import FULL
+from msgengine.sw.checks import whole_number
 from msgengine.sw.compiler.cost import Estimate
 from msgengine.sw.compiler.flow import Instruction, assign_flow
 from msgengine.sw.compiler.links import Link, lane_links
 from msgengine.sw.compiler.operations import BEAT_BYTES, Lowering
 from msgengine.sw.elements import NUMPY_TYPES, accumulator_type
+from msgengine.sw.names import choose
 from msgengine.sw.schedule import Chunk, Space
 from msgengine.sw.schedule.language import cut
 from msgengine.sw.topology import Topology
@@ -88,13 +90,17 @@ class Program:
 
     def size(self, rank: int, space: Space | str) -> int:
         """Bytes of the rank's buffer for one space. In place, one buffer is input and output."""
-        if Space(space) is Space.SCRATCH:
+        rank, space = self._checked(rank, space)
+        if space is Space.SCRATCH:
             return self._lowering.scratch_bytes(rank)
-        return self.layout.buffer_length(rank, Space(space)) * ELEMENT_BYTES[self.dtype]
+        return self.layout.buffer_length(rank, space) * ELEMENT_BYTES[self.dtype]
 
     def span(self, rank: int, space: Space | str) -> range:
         """The bytes of that buffer that hold the rank's input, or its output."""
-        array, size = self.layout.array(rank, Space(space)), ELEMENT_BYTES[self.dtype]
+        rank, space = self._checked(rank, space)
+        if space is Space.SCRATCH:
+            return range(self.size(rank, space))
+        array, size = self.layout.array(rank, space), ELEMENT_BYTES[self.dtype]
         return range(array.start * size, array.stop * size)
 
     @property
@@ -151,6 +157,11 @@ class Program:
             if wqes:
                 subgraph.raw(wqes)
         return subgraphs
+
+    def _checked(self, rank: int, space: Space | str) -> tuple[int, Space]:
+        if not isinstance(space, Space):
+            space = choose("buffer", space, {each.value: each for each in Space})
+        return whole_number("rank", rank, most=len(self.group) - 1), space
 
     def _links_by_peer(self, rank: int) -> dict[int, list[Link]]:
         peers = sorted({each.peer for each in self._instructions[rank] if each.peer is not None})

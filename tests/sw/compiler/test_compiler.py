@@ -6,12 +6,14 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from msgengine import Cluster
+from msgengine import Cluster, UsageError
 from msgengine.hw.abi.status import Status
 from msgengine.hw.abi.wqe import DataType, Opcode, Operator
+from msgengine.sw.arguments import compile_collective
 from msgengine.sw.compiler import Binding, compile_schedule
 from msgengine.sw.schedule import ALL_REDUCE, Schedule, Space
 from msgengine.sw.schedule.evaluate import evaluate
+from msgengine.sw.topology import Topology
 from msgengine.tb.reference import decoder
 
 ADDRESSES = {Space.INPUT: 0, Space.OUTPUT: 64 << 30, Space.SCRATCH: 128 << 30}
@@ -31,7 +33,8 @@ def decoded(program, rank):
 
 @pytest.mark.parametrize("in_place", [False, True])
 def test_the_ring_posts_its_recvs_first_and_waits_for_no_send(cluster, in_place):
-    (wqes,) = decoded(cluster.compile("all_reduce", 100, "float32", in_place=in_place), 0)
+    program = cluster.compile("all_reduce", 100, "float32", algorithm="ring", in_place=in_place)
+    (wqes,) = decoded(program, 0)
     assert [(Opcode(wqe["opcode"]).name, wqe["wqe_sync"]) for wqe in wqes] == [
         *[("RECV", 0)] * 6,
         *[("SEND", 0), ("REDUCE", 7), ("SEND", 1), ("REDUCE", 8), ("SEND", 1), ("REDUCE", 9)],
@@ -39,28 +42,47 @@ def test_the_ring_posts_its_recvs_first_and_waits_for_no_send(cluster, in_place)
     ]
 
 
-def test_a_large_job_loads_every_nic_equally_and_uses_every_engine(cluster):
-    program = cluster.compile("all_reduce", 1 << 22, "float32")
-    assert program.lanes >= cluster.topology.engines
-    assert Counter(link.nic for link in program.links(0)) == dict.fromkeys(range(12), 4)
+@pytest.mark.parametrize("scale_out_nics", [2, 4])
+def test_a_large_job_loads_each_network_s_nics_equally_and_uses_every_engine(scale_out_nics):
+    topology = Topology(32, scale_out_nics=scale_out_nics)
+    program = compile_collective(topology, "all_reduce", 1 << 24, "bf16", algorithm="hierarchical")
+    assert program.lanes >= topology.engines
+    for nics, peers in ((topology.scale_up, range(16)), (topology.scale_out, range(16, 32))):
+        loads = Counter(link.nic for link in program.links(5) if link.peer in peers)
+        assert sorted(loads) == list(nics)
+        assert len(set(loads.values())) == 1
 
 
-@pytest.mark.parametrize("slice_bytes", [2**31 - 4, 2**31, 2**32 - 4, 2**32, 2**32 + 4, 2**33])
+def test_a_program_leaves_qps_for_the_other_streams():
+    topology = Topology(48, scale_out_nics=1)
+    program = compile_collective(topology, "all_to_all", 1 << 22, "bf16")
+    assert max(Counter(link.nic for link in program.links(0)).values()) <= 256
+
+
+@pytest.mark.parametrize("slice_bytes", [2**31 - 4, 2**31, 2**32 - 4, 2**32, 2**32 + 4, 9 * 2**32])
 def test_a_slice_beyond_the_length_field_is_split(slice_bytes):
-    with Cluster(2, "reference", engines=1) as cluster:
-        program = cluster.compile("all_reduce", slice_bytes, "float32")  # 2 chunks of 2 lanes
-    received = sorted(
-        (wqe["local_addr"], wqe["length"])
-        for wqes in decoded(program, 0)
-        for wqe in wqes
-        if wqe["opcode"] == Opcode.RECV
+    program = compile_collective(
+        Topology(2, engines=1), "send_recv", slice_bytes // 4, "float32", contexts=1
     )
-    assert len(received) == 4 * -(-slice_bytes // (2**32 - 4))
+    (wqes,) = decoded(program, 0)
     end = ADDRESSES[Space.OUTPUT]
-    for addr, length in received:
-        assert addr == end
-        end += length
-    assert end == ADDRESSES[Space.OUTPUT] + 4 * slice_bytes
+    for wqe in (wqe for wqe in wqes if wqe["opcode"] == Opcode.RECV):
+        assert wqe["local_addr"] == end
+        end += wqe["length"]
+    assert end == ADDRESSES[Space.OUTPUT] + slice_bytes
+
+
+def test_a_chunk_may_visit_another_part_s_place_if_it_fits(random_arrays):
+    schedule = Schedule(ALL_REDUCE, ranks=2, parts=2)
+    for part in (0, 1):
+        aside = schedule.output(0, 1)
+        total = schedule.reduce(schedule.input(0, part), schedule.input(1, part), to=aside)
+        for rank in (0, 1):
+            schedule.copy(total, to=schedule.output(rank, part))
+    arrays = random_arrays(2, 20_000)
+    np.testing.assert_array_equal(run_schedule(schedule, arrays, seed=0), [sum(arrays)] * 2)
+    with pytest.raises(UsageError, match="count is a multiple of 2"):
+        run_schedule(schedule, random_arrays(2, 5), seed=0)
 
 
 def random_schedule(choice, ranks, parts, in_place):
@@ -68,7 +90,7 @@ def random_schedule(choice, ranks, parts, in_place):
     schedule = Schedule(ALL_REDUCE, ranks, parts, in_place)
     for part in range(parts):
         outputs = [schedule.output(rank, part) for rank in range(ranks)]
-        places = outputs + [schedule.scratch(rank, part) for rank in range(ranks)]
+        places = outputs + [schedule.scratch(rank) for rank in range(ranks)]
         live = [schedule.input(rank, part) for rank in range(ranks)]
         while len(live) > 1 or choice.random() < 0.8:
             choice.shuffle(live)
@@ -106,7 +128,7 @@ def test_a_random_schedule_computes_what_its_steps_say(seed, random_arrays):
     choice = random.Random(seed)
     ranks, parts = choice.randint(2, 5), choice.choice([1, 2, 12])
     schedule = random_schedule(choice, ranks, parts, in_place=choice.random() < 0.5)
-    arrays = random_arrays(ranks, 29, seed=seed)
+    arrays = random_arrays(ranks, choice.choice([29, 29, 9001]), seed=seed)
     np.testing.assert_array_equal(run_schedule(schedule, arrays, seed), evaluate(schedule, arrays))
 
 

@@ -19,7 +19,8 @@ def bind(cluster, stream, arrays, **place):
     buffers = allocate(cluster, arrays[0].nbytes, **place)
     for buffer, array in zip(buffers, arrays, strict=True):
         buffer.write(array)
-    program = cluster.compile("all_reduce", arrays[0].size, arrays[0].dtype, in_place=True)
+    count, dtype = arrays[0].size, arrays[0].dtype
+    program = cluster.compile("all_reduce", count, dtype, algorithm="ring", in_place=True)
     return stream.bind(program, buffers), buffers
 
 
@@ -147,7 +148,7 @@ def test_qp_numbers_are_dense_and_reused(cluster):
 
 
 def test_counters(cluster):
-    cluster.all_reduce([np.ones(400, np.float32)] * 4)
+    cluster.all_reduce([np.ones(400, np.float32)] * 4, algorithm="ring")
     counters = cluster.driver.counters(2)
     assert (counters["engine.wqes"], counters["engine.nmc_bytes"]) == (15, 3 * 400)
     assert counters["engine.sent_bytes"] == counters["doorbell.received_bytes"] == 6 * 400
@@ -179,6 +180,28 @@ def test_what_is_queued_cannot_be_freed_and_what_is_freed_cannot_run(cluster, ra
     buffers[3].free()
     with pytest.raises(UsageError, match="freed"):
         stream.submit(work)
+
+
+@pytest.mark.parametrize(
+    ("odd_one", "message"),
+    [
+        (("all_reduce", 5, "int32"), "count: rank 0 has 4, but rank 2 has 5"),
+        (("all_reduce", 4, "float32"), "type: rank 0 has int32, but rank 2 has float32"),
+        (("send_recv", 4, "int32"), "collective: rank 0 has all_reduce, but rank 2 has send_recv"),
+    ],
+)
+def test_ranks_that_compiled_apart_must_agree(cluster, odd_one, message):
+    stream, programs = cluster.driver.stream(), [cluster.compile("all_reduce", 4, "int32")] * 4
+    buffers = allocate(cluster, 16), allocate(cluster, 16)
+    stream.bind(programs, *buffers)
+    programs[2] = cluster.compile(*odd_one)
+    with pytest.raises(UsageError, match=f"ranks disagree on the {message}"):
+        stream.bind(programs, *buffers)
+
+
+def test_scratch_goes_to_hbm_when_sram_is_full(cluster):
+    allocate(cluster, len(SRAM), memory="sram")
+    assert (cluster.all_reduce([np.ones(9, np.int32)] * 4).outputs[3] == 4).all()
 
 
 def test_unfit_buffers_are_refused_before_submission(cluster):

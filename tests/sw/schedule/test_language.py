@@ -13,7 +13,9 @@ from msgengine.sw.schedule.evaluate import evaluate
     [
         (lambda s: s.copy(s.output(0, 0), to=s.output(1, 0)), "nothing has been written"),
         (lambda s: s.copy(s.input(0, 0), to=s.input(1, 0)), "read-only"),
-        (lambda s: s.copy(s.input(0, 0), to=s.output(0, 1)), "same part"),
+        (lambda s: s.reduce(s.input(0, 0), s.input(1, 1), to=s.scratch(0)), "mixes block 0 part 0"),
+        (lambda s: [s.copy(s.input(0), to=s.scratch(1)), s.cut(3)], "before the first step"),
+        (lambda s: s.cut(10**9), "parts must be from 1 to"),
         (lambda s: s.reduce(s.input(1, 0), s.input(1, 0), to=s.output(0, 0)), "rank 1 twice"),
         (lambda s: s.input(2, 0), "rank must be from 0 to 1"),
         (lambda s: s.check(), "rank 0 output block 0 part 0 lacks the result"),
@@ -36,5 +38,7 @@ def test_a_sum_that_misses_a_rank_is_refused():
 def test_evaluation_follows_the_order_of_the_steps(in_place, random_arrays, ring_sum):
     arrays = random_arrays(5, 203, "bfloat16")
     assert ring_sum(arrays).tobytes() != sum(arrays[1:], arrays[0]).tobytes()
-    for output in evaluate(ring.all_reduce(5, in_place), arrays):
+    schedule = Schedule(ALL_REDUCE, 5, in_place=in_place)
+    ring.all_reduce(schedule)
+    for output in evaluate(schedule, arrays):
         assert output.tobytes() == ring_sum(arrays).tobytes()

@@ -8,11 +8,16 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+from msgengine.sw.elements import NUMPY_TYPES
+from msgengine.sw.schedule import COLLECTIVES
 from msgengine.tb.cli.main import main
 from msgengine.tb.reference import units
+from msgengine.tb.reference.arithmetic import Outcome
+from msgengine.tb.reference.decoder import extent
 
 GRID = np.arange(30, dtype=np.float32).reshape(2, 3, 5)
 BFLOAT = GRID.astype(ml_dtypes.bfloat16)
+E5M2, E4M3 = GRID.astype(ml_dtypes.float8_e5m2), GRID.astype(ml_dtypes.float8_e4m3fn)
 
 
 @pytest.fixture
@@ -42,10 +47,15 @@ def test_json(run):
     assert report.pop("wall_s") > 0
     assert report.pop("topology")["engines"] == 16
     assert report.pop("limit_gb_per_s") == pytest.approx(1000 * 4096 / 4178)
+    assert report.pop("candidates")[0]["algorithm"] == "one_shot"
     assert report == {
         "version": 1,
         "collective": "all_reduce",
-        "algorithm": "ring",
+        "algorithm": "one_shot",
+        "group": [0, 1, 2],
+        "root": None,
+        "overflow": [],
+        "invalid": [],
         "sim": "reference",
         "ranks": 3,
         "dtype": "float16",
@@ -69,12 +79,43 @@ def test_the_report_names_what_ran_and_claims_no_time(run):
     assert "cycles" not in out
 
 
+@pytest.mark.parametrize("collective", COLLECTIVES)
+def test_every_collective_checks_itself(run, collective):
+    options = "--group 4,0,2 --root 1 --size 1000 --dtype e5m2 --op avg --in-place"
+    status, out, _ = run(f"{collective} {options} --json")
+    report = json.loads(out)
+    assert (status, report["wrong"], report["ranks"], report["topology"]["ranks"]) == (0, 0, 3, 5)
+    blocks = 1 if collective in ("all_reduce", "broadcast", "reduce", "send_recv") else 3
+    if collective != "all_to_all_v":
+        assert report["bytes"] == (0 if collective == "barrier" else 1000 // blocks * blocks)
+
+
+@pytest.mark.parametrize("dtype", [dtype.name for dtype in NUMPY_TYPES.values()])
+def test_the_check_knows_every_operator(run, dtype):
+    for op in ("sum", "min", "max", "prod", *(("and", "or", "xor") if "int" in dtype else ["avg"])):
+        assert run(f"reduce --dtype {dtype} --op {op} --size 1K --algorithm tree")[0] == 0
+
+
+def test_ragged_files(run):
+    np.save("a.npy", np.int8([1, 2, 3]))
+    np.save("b.npy", np.int8([4]))
+    assert run("all_to_all_v --input a.npy b.npy --counts 1,2/1,0 --output .")[0] == 0
+    assert [np.load(f"rank{rank}.npy").tolist() for rank in (0, 1)] == [[1, 4], [2, 3]]
+
+
+def test_explain(run):
+    _, out, _ = run("all_reduce --size 1K --op avg --explain")
+    assert "* one_shot" in out and "rounds too often for an average" in out
+
+
 def test_a_wrong_result_is_located(run, monkeypatch):
-    monkeypatch.setattr(units, "compute", lambda memory, wqe: bytes(4 * wqe["count"]))
+    monkeypatch.setattr(units, "compute", lambda memory, wqe: Outcome(bytes(extent(wqe))))
     np.save("a.npy", np.array([0, 0, 1.5], np.float32))
     status, out, err = run("all_reduce --input a.npy a.npy --json")
     assert (status, json.loads(out)["wrong"]) == (1, 2)
-    assert err == "error: rank 0, element 2 is 0.0 (0x0), but numpy gives 3.0 (0x40400000)\n"
+    wrong, writer, *_ = err.splitlines()
+    assert wrong == "error: rank 0, element 2 is 0.0 (0x0), but numpy gives 3.0 (0x40400000)"
+    assert "last written by rank 0 engine " in writer
 
 
 @pytest.mark.parametrize(
@@ -87,6 +128,10 @@ def test_a_wrong_result_is_located(run, monkeypatch):
         (GRID[:0], "", GRID[:0]),
         (np.float16(3), "", np.float16(3)),
         (BFLOAT, "--dtype bf16", BFLOAT),
+        (E5M2, "--dtype e5m2", E5M2),
+        (E4M3, "--dtype e4m3", E4M3),
+        (E4M3.view(np.uint8), "--dtype e4m3", E4M3),
+        (E4M3.view(np.uint8), "", E4M3.view(np.uint8)),
         (BFLOAT.view(np.uint16), "--dtype bfloat16", BFLOAT),
         (BFLOAT.view(np.int16), "--dtype bfloat16", BFLOAT),
         (np.asfortranarray(BFLOAT.view(np.uint16).astype(">u2")), "--dtype bf16", BFLOAT),
@@ -118,8 +163,9 @@ BAD_FILES = {
     "needs 39999999999996 bytes": saved(GRID).replace(b"(2, 3, 5), }      ", b"(9999999999999,)} "),
     "something follows": 2 * saved(GRID),
     "pickled": saved(np.array([{}])),
-    "no float64": saved(GRID.astype(float)),
+    "no complex128": saved(GRID.astype(complex)),
     "add --dtype bfloat16": saved(BFLOAT),
+    "or --dtype float8_e5m2": saved(E5M2),
     "has float32 of shape (30,)": saved(GRID.ravel()),
     "has int32": saved(GRID.astype(np.int32)),
 }
@@ -138,12 +184,21 @@ def test_a_bad_file_is_named(run, tmp_path, message):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("AllGather", "all_gather is not built yet"),
+        ("reduce --root 4", "root must be from 0 to 3"),
+        ("reduce --group 1,x", "--group takes whole numbers"),
+        ("reduce --group 1,4 --ranks 4", "must be from 0 to 3"),
+        ("reduce --group 1,2 --input a.npy", "--group has 2"),
+        ("all_to_all --counts 1,2/3,4", "--counts is for all_to_all_v"),
+        ("all_to_all_v --counts 1,2/3", "2 rows of 2"),
+        ("all_to_all_v --input a.npy", "needs --counts"),
+        ("all_to_all_v --input a.npy --counts 29", "rank 0 has 30 elements"),
+        ("barrier --input a.npy", "takes no --input"),
+        ("all_reduce --algorithm missing.py", "missing.py: No such file"),
         ("shuffle", "unknown collective 'shuffle'"),
-        ("all_reduce --op max", "unknown operator"),
-        ("all_reduce --algorithm tree", "choose from auto, ring"),
+        ("all_reduce --op median", "unknown operator"),
+        ("all_reduce --algorithm star", "choose from auto, direct"),
         ("all_reduce --dtype fp8", "unknown element type"),
-        ("all_reduce --sim vcs", "choose from icarus, reference, verilator"),
+        ("all_reduce --sim vcs", "choose from icarus, native, reference"),
         ("all_reduce --ranks 0", "ranks must be"),
         ("all_reduce --size 7", "no multiple"),
         ("all_reduce --size=-4", "not a size"),

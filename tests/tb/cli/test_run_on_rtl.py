@@ -19,6 +19,7 @@ def run_files(tmp_path, ring_sum):
             np.save(tmp_path / name, array)
         command = [Path(sys.executable).with_name("msgengine"), "run", "all_reduce"]
         command += ["--input", *names, "--output", sim, "--sim", sim, "--json", *options]
+        command += ["--algorithm", "ring"]
         done = subprocess.run(command, cwd=tmp_path, stdout=subprocess.PIPE, check=True)
         for rank in range(len(arrays)):
             output = np.load(tmp_path / sim / f"rank{rank}.npy")

@@ -1,0 +1,44 @@
+"""Timed, checked runs of collectives, for the studies."""
+
+from collections.abc import Iterable
+
+from msgengine.sw import run
+from msgengine.sw.errors import RunError
+from msgengine.sw.report import Report
+from msgengine.sw.topology import Topology
+from msgengine.tb.studies import Input, Kind
+from msgengine.tb.studies._inputs import topology_inputs
+
+SIM = "native"
+DTYPE = "bfloat16"
+
+
+def measure(
+    collective: str, ranks: int, size: int, algorithm: str = "auto", in_place: bool = False
+) -> Report:
+    """What `msgengine run` reports on the default topology. A wrong result raises RunError."""
+    request = run.Request(
+        collective,
+        ranks,
+        str(size),
+        dtype=DTYPE,
+        op="sum",
+        in_place=in_place,
+        algorithm=algorithm,
+        sim=SIM,
+        inputs=[],
+        output=None,
+        engines=None,
+        seed=0,
+    )
+    report = run.run(request)
+    if report.first_wrong:
+        raise RunError(f"{collective} by {algorithm} on {ranks} ranks: {report.first_wrong}")
+    return report
+
+
+def network_inputs(ranks: int, more: Iterable[str] = ()) -> dict[str, Input]:
+    chip = ("engines", "nics", "scale_out_nics", "clock_ghz", "hbm_tb_per_s", "hbm_latency_ns")
+    link = ("line_rate_gb_per_s", "packet_payload_bytes", "packet_overhead_bytes")
+    inputs = topology_inputs(Topology(ranks), *chip, *link, "nic_pipeline_ns", "path_ns", *more)
+    return {**inputs, "dtype": Input(DTYPE, Kind.ASSUMED)}
