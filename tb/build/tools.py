@@ -49,6 +49,9 @@ class Tool:
     path: Path
     version: str
 
+    def is_at_least(self, version: str) -> bool:
+        return _numbers(self.version) >= _numbers(version)
+
     def environment(self) -> dict[str, str]:
         """The environment to run it in: the programs installed beside it come first."""
         return _environment(self.path)

@@ -177,12 +177,20 @@ def _library(compiler: Compiler, runtime: Path, part: Design, dump: Dump | None)
 
 
 def compile_objects(
-    compiler: Compiler, runtime: Path, cpp: Path, extra: dict[str, list[str]]
+    compiler: Compiler,
+    runtime: Path,
+    cpp: Path,
+    extra: dict[str, list[str]],
+    optimise: str | None = None,
 ) -> None:
-    """Make objects of what Verilator wrote in `cpp`, and of `extra` files, given by speed."""
+    """Make objects of what Verilator wrote in `cpp`, and of `extra` files, given by speed.
+
+    `optimise` is a level for the code that runs each cycle, in place of the usual one.
+    """
+    levels = _OPTIMISE | ({"FAST": optimise} if optimise else {})
     jobs: list[list[str | Path]] = [
         [level, "-include", runtime / f"{speed}.h", "-c", unit]
-        for speed, level in _OPTIMISE.items()
+        for speed, level in levels.items()
         for unit in _units(cpp, speed, extra.get(speed, []))
     ]
     compiler.run(jobs, cpp)

@@ -10,12 +10,12 @@ from msgengine.hw.abi import posted
 from msgengine.hw.abi.format import LINE_BYTES
 from msgengine.hw.abi.memory import HBM, SRAM
 from msgengine.hw.abi.posted import Kind
-from msgengine.sw.errors import ToolError, UsageError
+from msgengine.sw.errors import UsageError
 from msgengine.sw.topology import Topology
 from msgengine.tb.models.axi_slave import Beat, ProtocolError
 from msgengine.tb.models.memory import latency_cycles
 from msgengine.tb.native.exchange import DMA_END, MESSAGE, Bank, Report, Settings
-from msgengine.tb.native.libraries import kernel_functions
+from msgengine.tb.native.libraries import kernel_library
 
 Listener = Callable[[int, Beat], None]
 """Takes a cycle, and the beat that moved in it."""
@@ -41,15 +41,15 @@ class Kernel:
         self._messages: list[bytes] = []
         self._listeners: list[Listener | None] = []  # by channel
         self._tops = itertools.count()
-        self._functions = kernel_functions()
-        self._handle = ctypes.c_void_p()
-        _check(self._functions["create"](byref(_settings(topology, threads)), byref(self._handle)))
-        self._release = weakref.finalize(self, self._functions["destroy"], self._handle)
+        self._library = kernel_library()
+        self.handle = ctypes.c_void_p()
+        self._library.call("create", byref(_settings(topology, threads)), byref(self.handle))
+        self._release = weakref.finalize(self, self._library.call, "destroy", self.handle)
 
     def call(self, function: str, *arguments: object) -> None:
         """One of kernel/api.cpp."""
         self.require_open()
-        _check(self._functions[function](self._handle, *arguments))
+        self._library.call(function, self.handle, *arguments)
 
     def require_open(self) -> None:
         if not self._release.alive:
@@ -109,11 +109,6 @@ class Kernel:
             listener, data = self._listeners[channel], int.from_bytes(line, "little")
             assert listener
             listener(cycle, {"dest": dest, "user": user, "resp": resp, "data": data})
-
-
-def _check(failure: bytes | None) -> None:
-    if failure:
-        raise ToolError(f"the native kernel failed: {failure.decode()}")
 
 
 def _settings(topology: Topology, threads: int) -> Settings:

@@ -1,12 +1,11 @@
 """Builds and loads the kernel and the compiled tops."""
 
 import ctypes
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 from ctypes import c_bool, c_char_p, c_double, c_uint32, c_uint64, c_void_p
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from msgengine.hw.abi.posted import Target
 from msgengine.sw.errors import ToolError
@@ -17,7 +16,7 @@ from msgengine.tb.simulators.pinout import Pinout, read_pinout
 from msgengine.tb.simulators.rtl_device import KINDS
 
 _TOP = (c_void_p, c_uint32)
-_ARGUMENTS = {
+_KERNEL_FUNCTIONS = {
     "create": (c_void_p, c_void_p),
     "destroy": (c_void_p,),
     "add_top": (c_void_p, c_uint32, c_char_p, c_void_p),
@@ -34,14 +33,35 @@ _ARGUMENTS = {
     "write_memory": (c_void_p, c_uint32, c_uint64, c_char_p, c_uint64),
     "start": (c_void_p, c_char_p, c_uint64, c_char_p, c_uint64, c_uint64, c_uint64, c_bool),
     "finish": (c_void_p, c_void_p),
+    "bare_loop": (c_void_p, c_uint32, c_char_p, c_void_p, c_void_p),
 }
+
+
+class Library:
+    """`functions` has the types of the arguments of each entry point, as in kernel/api.h."""
+
+    def __init__(self, path: Path, functions: Mapping[str, Sequence[type]]) -> None:
+        try:
+            self._library = ctypes.CDLL(str(path))
+        except OSError as error:
+            raise ToolError(f"cannot load {error}; delete its folder to build it again") from error
+        self._functions = {name: self._library[f"msgengine_{name}"] for name in functions}
+        for name, function in self._functions.items():
+            function.argtypes, function.restype = functions[name], c_char_p
+
+    def call(self, function: str, *arguments: object) -> None:
+        if failure := self._functions[function](*arguments):
+            raise ToolError(f"the native simulator failed: {failure.decode(errors='replace')}")
+
+    def maker(self, module: str) -> object:
+        """The `MakeModel` function of a top that was compiled into it."""
+        return self._library[module]
 
 
 @dataclass(frozen=True)
 class CompiledTop:
     pinout: Pinout
-    make: Any
-    """The library's function that makes a model."""
+    make: object
 
 
 @cache
@@ -49,23 +69,10 @@ def compiled_top(block: Target) -> CompiledTop:
     design = DESIGNS[KINDS[block]]
     files = design.files()
     pinout = read_pinout(design.top, files)
-    library = load(native.build_model(in_socket(files, pinout)))
-    return CompiledTop(pinout, library.msgengine_make_model)
+    socket = in_socket(files, pinout)
+    return CompiledTop(pinout, Library(native.build_model(socket), {}).maker(socket.top))
 
 
 @cache
-def kernel_functions() -> dict[str, Callable[..., bytes | None]]:
-    """Those of kernel/api.cpp. Each returns None, or the reason why it failed."""
-    library = load(native.build_kernel())
-    functions: dict[str, Callable[..., bytes | None]] = {}
-    for name, arguments in _ARGUMENTS.items():
-        functions[name] = function = library[f"msgengine_{name}"]
-        function.argtypes, function.restype = arguments, c_char_p
-    return functions
-
-
-def load(path: Path) -> ctypes.CDLL:
-    try:
-        return ctypes.CDLL(str(path))
-    except OSError as error:
-        raise ToolError(f"cannot load {error}; delete its folder to build it again") from error
+def kernel_library() -> Library:
+    return Library(native.build_kernel(), _KERNEL_FUNCTIONS)

@@ -4,11 +4,13 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
+from typing import Self
 
 from msgengine.hw.abi.posted import Target
 from msgengine.sw.device import Event, Simulation, Traffic
 from msgengine.sw.errors import RunError
 from msgengine.sw.topology import Topology
+from msgengine.sw.waves import Waves
 from msgengine.tb.models.axi_slave import Beat
 from msgengine.tb.models.host import Host
 from msgengine.tb.models.timeline import Timeline
@@ -17,6 +19,7 @@ from msgengine.tb.native.bridge import Kernel, KernelFault
 from msgengine.tb.native.chip import NativeChip
 from msgengine.tb.native.memory import KernelDma
 from msgengine.tb.native.pace import Pace
+from msgengine.tb.native.recorder import Recorder
 from msgengine.tb.simulators.liveness import NEVER, Liveness
 from msgengine.tb.simulators.messages import Options
 from msgengine.tb.simulators.rtl_device import (
@@ -44,12 +47,14 @@ class NativeSimulation(Simulation):
         self,
         topology: Topology,
         seed: int = 0,
+        waves: Waves | None = None,
         *,
         threads: int | None = None,
         quantum: int | None = None,
     ) -> None:
         super().__init__(topology, seed)
         self._pace = Pace(topology, threads, quantum)
+        self._recorder = Recorder(waves, topology) if waves else None
         self._kernel = kernel = Kernel(topology, self._pace.threads)
         self._cycle = 0  # the kernel has run all before it
         self._options = Options()
@@ -69,7 +74,13 @@ class NativeSimulation(Simulation):
                 top.listen_to_events(partial(self._on_events, top.number, chip.rank, place))
         self._power_on()
 
+    @classmethod
+    def with_waves(cls, topology: Topology, seed: int, waves: Waves) -> Self:
+        return cls(topology, seed, waves)
+
     def _power_on(self) -> None:
+        if self._recorder:
+            self._recorder.follow(self._kernel, self._chips)
         self._kernel.call("power_on", RESET_EDGES)
         self._cycle = RESET_EDGES
         self._timeline.run_until(RESET_EDGES - 1)
@@ -109,6 +120,9 @@ class NativeSimulation(Simulation):
 
     def close(self) -> None:
         self._kernel.close()
+        recorder, self._recorder = self._recorder, None
+        if recorder:
+            recorder.close(self._cycle)
 
     def _set_options(self, options: Options) -> None:
         self._options = options
@@ -173,3 +187,5 @@ class NativeSimulation(Simulation):
         self._liveness.note(kernel.report.progress)
         self._pace.learn(end - first, kernel.report)
         self._cycle = end
+        if self._recorder:
+            self._recorder.replay()

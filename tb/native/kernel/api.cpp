@@ -1,4 +1,4 @@
-// What tb/native/kernel.py calls.
+// What tb/native/bridge.py calls.
 #include "api.h"
 
 #include "cluster.h"

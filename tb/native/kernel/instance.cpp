@@ -2,16 +2,12 @@
 
 Instance::Instance(std::string name, MakeModel make)
     : name(std::move(name)),
-      model(make()),
+      model(make("top", nullptr)),
       clk_(model->port("clk")),
       load_(model->port("load")),
       busy_(model->port("busy")),
       now_(model->port<uint64_t>("now")),
-      wake_at_(model->port<uint64_t>("wake_at")) {
-    for (const Pin& pin : model->pins) {
-        if (pin.is_input) std::memset(pin.bits, 0, pin.bytes);
-    }
-}
+      wake_at_(model->port<uint64_t>("wake_at")) {}
 
 Feed& Instance::add_feed(const std::string& prefix) {
     return *feeds_.emplace_back(std::make_unique<Feed>(*model, prefix, due));

@@ -40,4 +40,8 @@ class Model {
     std::vector<Pin> pins;
 };
 
-using MakeModel = Model* (*)();
+class VerilatedContext;
+
+// Returns a new model, whose inputs are all zero. Without a context it has one of its own, and so
+// any thread may evaluate it.
+using MakeModel = Model* (*)(const char* name, VerilatedContext* context);

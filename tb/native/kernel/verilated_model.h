@@ -4,19 +4,23 @@
 #include "model.h"
 #include "verilated.h"
 
+// Without Verilator's threads.
+struct Context : VerilatedContext {
+    Context() { threads(1); }
+};
+
 template <class Top>
 class CompiledTop : public Model {
+    std::unique_ptr<Context> own_context_;
+
   public:
+    CompiledTop(const char* name, VerilatedContext* context)
+        : own_context_(context ? nullptr : new Context),
+          top(context ? context : own_context_.get(), name) {}
+
     void eval() override { top.eval_step(); }
 
-  private:
-    // A context of its own, without Verilator's threads, lets any thread evaluate it.
-    struct Context : VerilatedContext {
-        Context() { threads(1); }
-    } context_;
-
-  public:
-    Top top{&context_};
+    Top top;
 };
 
 #define PIN(name, is_input) Pin{#name, &model->top.name, sizeof model->top.name, is_input}

@@ -49,8 +49,8 @@ def test_each_offer_is_one_beat():
 @pytest.mark.parametrize(
     ("cycles", "stall", "complaint"),
     [
-        ([(OFFER, "0000"), (BUSY, "0000")], 1, "top 0 m_axis: valid fell"),
-        ([(OFFER, "0000"), (OFFER, "0001")], 1, "top 0 m_axis: the payload changed"),
+        ([(OFFER, "0000"), (BUSY, "0000")], 0.999, "top 0 m_axis: valid fell"),
+        ([(OFFER, "0000"), (OFFER, "0001")], 0.999, "top 0 m_axis: the payload changed"),
         ([(OFFER, "x000")], 0, "top 0 m_axis: unknown bits in dest$"),
         ([("x01", "0000")], 0, "top 0: unknown bits in m_axis_tvalid$"),
         ([("100", "0000")], 0, "top 0: a valid output is high, but busy is low"),
