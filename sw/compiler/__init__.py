@@ -5,8 +5,8 @@ their time for each way of slicing them, and `choice` takes the quickest. `flow`
 WQEs with their dependencies, and `program` encodes those once the addresses are known.
 """
 
-from msgengine.sw.compiler.choice import Task, compile_schedule, compile_task
+from msgengine.sw.compiler.choice import Task, compile_task
 from msgengine.sw.compiler.links import Link
 from msgengine.sw.compiler.program import Binding, Program
 
-__all__ = ["Binding", "Link", "Program", "Task", "compile_schedule", "compile_task"]
+__all__ = ["Binding", "Link", "Program", "Task", "compile_task"]

@@ -40,22 +40,6 @@ def compile_task(task: Task, algorithms: Mapping[str, _Algorithm]) -> Program:
     return _compile_task(task, tuple(algorithms.items()))
 
 
-def compile_schedule(
-    schedule: Schedule,
-    name: str,
-    count: Count,
-    dtype: DataType,
-    op: Operator,
-    topology: Topology,
-    contexts: int,
-) -> Program:
-    """Compile a finished schedule, for the topology's first ranks."""
-    if schedule.strict:
-        schedule.check()
-    shape = schedule.root, schedule.in_place, topology, tuple(range(schedule.ranks)), contexts
-    return _choose(Task(schedule.collective, count, dtype, op, *shape), {name: schedule})
-
-
 @lru_cache(maxsize=64)
 def _compile_task(task: Task, algorithms: tuple[tuple[str, _Algorithm], ...]) -> Program:
     racks = _racks(task.topology, task.group)
@@ -86,8 +70,7 @@ def _write(
     schedule = Schedule(collective, ranks, in_place=in_place, root=root, racks=racks)
     try:
         algorithm(schedule)
-        if schedule.strict:
-            schedule.check()
+        schedule.check()
     except (Exception, SystemExit) as error:
         filename = getattr(getattr(algorithm, "__code__", None), "co_filename", None)
         cause = describe_failure(error, filename)

@@ -9,9 +9,8 @@ import numpy as np
 
 from msgengine.hw.abi.wqe import FLOAT_TYPES, Operator
 from msgengine.sw.elements import Array, accumulator_type, element_type
-from msgengine.sw.errors import UsageError
 from msgengine.sw.schedule.language import Chunk, Piece, Schedule
-from msgengine.sw.schedule.layout import Count, Layout
+from msgengine.sw.schedule.layout import Layout
 
 _UFUNCS: dict[Operator, np.ufunc] = {
     Operator.SUM: np.add,
@@ -39,20 +38,6 @@ class _Reduction(NamedTuple):
     divisor: int | None
 
 
-def evaluate(
-    schedule: Schedule,
-    inputs: Sequence[Array],
-    op: Operator = Operator.SUM,
-    count: Count | None = None,
-) -> list[Array]:
-    """Each rank's flat output. SCALED_SUM is the average. Only ragged blocks need a `count`."""
-    if count is None:
-        count = inputs[schedule.root].size // schedule.input_blocks[schedule.root]
-    expected = Expected(Layout(schedule, count), [array.ravel() for array in inputs], op)
-    nothing = inputs[schedule.root].ravel()[:0]
-    return [np.concatenate([nothing, *expected.chunks(rank)]) for rank in range(schedule.ranks)]
-
-
 class Expected:
     """Computes one rank's output at a time, and keeps only results that another rank still needs.
 
@@ -64,10 +49,7 @@ class Expected:
         self._inputs = inputs
         self._op = op
         numbers: dict[Piece | _Reduction, int] = {}
-        try:
-            self._outputs = _trace(layout.schedule, op is Operator.SCALED_SUM, numbers)
-        except KeyError as error:
-            raise UsageError(f"the schedule leaves {error.args[0]} undefined") from None
+        self._outputs = _trace(layout.schedule, op is Operator.SCALED_SUM, numbers)
         self._nodes = list(numbers)
         self._uses = Counter(node for nodes in self._outputs for node in nodes)
         self._kept: dict[int, Array] = {}
@@ -120,8 +102,6 @@ def _trace(
 
 
 def _combine(terms: list[Array], op: Operator, divisor: int | None) -> Array:
-    if len({term.size for term in terms}) > 1:
-        raise UsageError("the schedule reduces chunks of different lengths")
     element: np.dtype[Any] = terms[0].dtype
     code = element_type(element)
     wide = accumulator_type(code)

@@ -77,8 +77,7 @@ class Schedule:
     """The steps of one collective, over blocks that are cut into `parts` chunks each.
 
     Chunks carry their origin, so a step that reads nothing or counts a rank twice is refused as it
-    is written. A schedule that is not `strict` takes such steps and compiles though it is wrong,
-    which leaves the verdict to the verifier. In place, input and output name chunks of one buffer.
+    is written. In place, input and output name chunks of one buffer.
     """
 
     def __init__(
@@ -90,14 +89,12 @@ class Schedule:
         *,
         root: int = 0,
         racks: Sequence[Sequence[int]] | None = None,
-        strict: bool = True,
     ) -> None:
         self.collective = collective
         self.ranks = ranks
         self.in_place = in_place
         self.root = root
         self.racks = [list(rack) for rack in racks or [range(ranks)]]
-        self.strict = strict
         self.wanted = [collective.outputs(ranks, rank, root) for rank in range(ranks)]
         self.input_blocks = [collective.input_blocks(ranks, rank, root) for rank in range(ranks)]
         self.output_blocks = [len(origins) for origins in self.wanted]
@@ -212,21 +209,19 @@ class Schedule:
         self.steps.append(Step(to, sources, total.piece, terms))
 
     def _read(self, chunk: Chunk) -> _Value:
-        if value := self._values.get(chunk):
-            return value
-        if self.strict:
+        if chunk not in self._values:
             raise UsageError(f"nothing has been written to {chunk}, or it was overwritten")
-        return _Value(Piece(chunk.rank, 0, chunk.part), 0)
+        return self._values[chunk]
 
     def _combine(self, values: list[_Value]) -> _Value:
         piece, ranks = values[0].piece, 0
         for value in values:
-            if self.strict and value.piece[1:] != piece[1:]:
+            if value.piece[1:] != piece[1:]:
                 raise UsageError(
                     f"it mixes block {piece.block} part {piece.part} with "
                     f"block {value.piece.block} part {value.piece.part}"
                 )
-            if self.strict and (twice := value.ranks & ranks):
+            if twice := value.ranks & ranks:
                 raise UsageError(f"it counts rank {twice.bit_length() - 1} twice")
             ranks |= value.ranks
         roundings = 1 + max(value.roundings for value in values)

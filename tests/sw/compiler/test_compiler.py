@@ -2,17 +2,19 @@
 
 import random
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pytest
 
-from msgengine import Cluster, UsageError
+from msgengine import Cluster, UsageError, verify
 from msgengine.hw.abi.status import Status
-from msgengine.hw.abi.wqe import DataType, Opcode, Operator
+from msgengine.hw.abi.wqe import Opcode, Operator
 from msgengine.sw.arguments import compile_collective
-from msgengine.sw.compiler import Binding, compile_schedule
-from msgengine.sw.schedule import ALL_REDUCE, Schedule, Space
-from msgengine.sw.schedule.evaluate import evaluate
+from msgengine.sw.compiler import Binding
+from msgengine.sw.job.compile import job_of
+from msgengine.sw.schedule import Space
+from msgengine.sw.schedule.evaluate import Expected
 from msgengine.sw.topology import Topology
 from msgengine.tb.reference import decoder
 
@@ -72,26 +74,30 @@ def test_a_slice_beyond_the_length_field_is_split(slice_bytes):
     assert end == ADDRESSES[Space.OUTPUT] + slice_bytes
 
 
+def run(algorithm, arrays, in_place=False, seed=0):
+    with Cluster(len(arrays), "reference", engines=1, seed=seed) as cluster:
+        return cluster.all_reduce(arrays, algorithm=algorithm, in_place=in_place).outputs
+
+
 def test_a_chunk_may_visit_another_part_s_place_if_it_fits(random_arrays):
-    schedule = Schedule(ALL_REDUCE, ranks=2, parts=2)
-    for part in (0, 1):
-        aside = schedule.output(0, 1)
-        total = schedule.reduce(schedule.input(0, part), schedule.input(1, part), to=aside)
-        for rank in (0, 1):
-            schedule.copy(total, to=schedule.output(rank, part))
+    def through_the_last_part(s):
+        for part in s.cut(2):
+            total = s.reduce(s.input(0, part), s.input(1, part), to=s.output(0, 1))
+            for rank in (0, 1):
+                s.copy(total, to=s.output(rank, part))
+
     arrays = random_arrays(2, 20_000)
-    np.testing.assert_array_equal(run_schedule(schedule, arrays, seed=0), [sum(arrays)] * 2)
+    np.testing.assert_array_equal(run(through_the_last_part, arrays), [sum(arrays)] * 2)
     with pytest.raises(UsageError, match="count is a multiple of 2"):
-        run_schedule(schedule, random_arrays(2, 5), seed=0)
+        run(through_the_last_part, random_arrays(2, 5))
 
 
-def random_schedule(choice, ranks, parts, in_place):
+def random_steps(choice, parts, s):
     """Sums in random trees on random ranks, reusing whatever is free, so that hazards abound."""
-    schedule = Schedule(ALL_REDUCE, ranks, parts, in_place)
-    for part in range(parts):
-        outputs = [schedule.output(rank, part) for rank in range(ranks)]
-        places = outputs + [schedule.scratch(rank) for rank in range(ranks)]
-        live = [schedule.input(rank, part) for rank in range(ranks)]
+    for part in s.cut(parts):
+        outputs = [s.output(rank, part) for rank in range(s.ranks)]
+        places = outputs + [s.scratch(rank) for rank in range(s.ranks)]
+        live = [s.input(rank, part) for rank in range(s.ranks)]
         while len(live) > 1 or choice.random() < 0.8:
             choice.shuffle(live)
             taken = choice.choice([1, 1, 2, 4])
@@ -99,44 +105,48 @@ def random_schedule(choice, ranks, parts, in_place):
             free = [place for place in places if place not in live]
             for spare in choice.sample(free, 2):
                 if spare not in sources:
-                    schedule.copy(choice.choice(sources), to=spare)
-            live.append(schedule.reduce(*sources, to=choice.choice(free)))
-        for output in choice.sample(outputs, ranks):
-            live.append(schedule.copy(choice.choice(live), to=output))
-    return schedule
+                    s.copy(choice.choice(sources), to=spare)
+            live.append(s.reduce(*sources, to=choice.choice(free)))
+        for output in choice.sample(outputs, s.ranks):
+            live.append(s.copy(choice.choice(live), to=output))
 
 
-def run_schedule(schedule, arrays, seed):
-    with Cluster(schedule.ranks, "reference", engines=1, seed=seed) as cluster:
-        count, driver = arrays[0].size, cluster.driver
-        program = compile_schedule(
-            schedule, "test", count, DataType.FLOAT32, Operator.SUM, cluster.topology, contexts=2
-        )
-        inputs, outputs = (
-            [driver.allocate(rank, 4 * count) for rank in range(schedule.ranks)] for _ in range(2)
-        )
-        for buffer, array in zip(inputs, arrays, strict=True):
-            buffer.write(array)
-        stream = driver.stream()
-        stream.submit(stream.bind(program, inputs, None if schedule.in_place else outputs))
-        stream.wait()
-        return [buffer.read(np.float32) for buffer in (inputs if schedule.in_place else outputs)]
-
-
-@pytest.mark.parametrize("seed", range(60))
-def test_a_random_schedule_computes_what_its_steps_say(seed, random_arrays):
+@pytest.mark.parametrize("seed", range(40))
+def test_a_random_schedule_is_proved_and_computes_what_its_steps_say(seed, random_arrays):
     choice = random.Random(seed)
-    ranks, parts = choice.randint(2, 5), choice.choice([1, 2, 12])
-    schedule = random_schedule(choice, ranks, parts, in_place=choice.random() < 0.5)
-    arrays = random_arrays(ranks, choice.choice([29, 29, 9001]), seed=seed)
-    np.testing.assert_array_equal(run_schedule(schedule, arrays, seed), evaluate(schedule, arrays))
+    ranks, count = choice.randint(2, 5), choice.choice([29, 29, 90_001])
+    algorithm = partial(random_steps, choice, choice.choice([1, 2, 12]))
+    arrays, in_place = random_arrays(ranks, count, seed=seed), choice.random() < 0.5
+    program = compile_collective(
+        Topology(ranks, engines=1),
+        "all_reduce",
+        count,
+        "f32",
+        algorithm=algorithm,
+        in_place=in_place,
+    )
+    assert not verify(job_of(program)).problems
+    expected = Expected(program.layout, arrays, Operator.SUM)
+    for rank, output in enumerate(run(algorithm, arrays, in_place, seed)):
+        np.testing.assert_array_equal(output, np.concatenate([*expected.chunks(rank)]))
 
 
 def test_early_recvs_cannot_fill_the_window(random_arrays):
     """Rank 0 has 100 RECVs, and each is answered only after one of its own SENDs."""
-    schedule = Schedule(ALL_REDUCE, ranks=2, parts=100, in_place=True)
-    for part in range(100):
-        mine, theirs = schedule.input(0, part), schedule.input(1, part)
-        schedule.copy(schedule.reduce(mine, theirs, to=theirs), to=mine)
+
+    def there_and_back(s):
+        for part in s.cut(100):
+            mine, theirs = s.input(0, part), s.input(1, part)
+            s.copy(s.reduce(mine, theirs, to=theirs), to=mine)
+
     arrays = random_arrays(2, 250)
-    np.testing.assert_array_equal(run_schedule(schedule, arrays, seed=0), [sum(arrays)] * 2)
+    np.testing.assert_array_equal(run(there_and_back, arrays, in_place=True), [sum(arrays)] * 2)
+
+
+def test_two_turns_of_a_rack_s_direct_all_reduce_fit_the_window():
+    """Otherwise the second could not be on the wire while the first is reduced."""
+    program = compile_collective(Topology(16), "all_reduce", 1 << 23, "bf16", algorithm="direct")
+    assert program.segments == 2
+    opcodes = [wqe["opcode"] for wqe in decoded(program, 3)[0]]
+    assert Opcode.NOP not in opcodes
+    assert len(opcodes) == 4 * 31

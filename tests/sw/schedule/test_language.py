@@ -1,11 +1,14 @@
 """A schedule refuses steps that cannot be part of its collective."""
 
+import numpy as np
 import pytest
 
 from msgengine import UsageError
+from msgengine.hw.abi.wqe import Operator
 from msgengine.sw.algorithms import ring
 from msgengine.sw.schedule import ALL_REDUCE, Schedule
-from msgengine.sw.schedule.evaluate import evaluate
+from msgengine.sw.schedule.evaluate import Expected
+from msgengine.sw.schedule.layout import Layout
 
 
 @pytest.mark.parametrize(
@@ -40,5 +43,6 @@ def test_evaluation_follows_the_order_of_the_steps(in_place, random_arrays, ring
     assert ring_sum(arrays).tobytes() != sum(arrays[1:], arrays[0]).tobytes()
     schedule = Schedule(ALL_REDUCE, 5, in_place=in_place)
     ring.all_reduce(schedule)
-    for output in evaluate(schedule, arrays):
-        assert output.tobytes() == ring_sum(arrays).tobytes()
+    expected = Expected(Layout(schedule, 203), arrays, Operator.SUM)
+    for rank in range(5):
+        assert np.concatenate([*expected.chunks(rank)]).tobytes() == ring_sum(arrays).tobytes()
