@@ -70,7 +70,8 @@ class _Lineage:
     def walk_back(self, last: Wqe, addr: int) -> tuple[list[Wqe], list[_Race]]:
         """The WQEs that the byte came through, nearest first, and the races among their reads."""
         pending, seen = deque([(last, addr)]), {(last, addr)}
-        ancestors, races = {}, []
+        ancestors: dict[Wqe, None] = {}  # an ordered set
+        races = []
         while pending:
             made_by, at = pending.popleft()
             ancestors[made_by] = None

@@ -65,7 +65,7 @@ def build(design: Design, sim: str, dump: Dump | None = None) -> Build:
         cache.write_files(folder, files)
         backend.compile_model(tool, replace(design, files=lambda: files), folder, dump)
 
-    inputs = [files, tool.version, backend.FLAGS, metadata.version("cocotb")]
+    inputs: list[object] = [files, tool.version, backend.FLAGS, metadata.version("cocotb")]
     inputs += [part.top for part in design.parts]
     inputs += [backend.dump_inputs(dump)] if dump else []
     shelf = settings.build_dir() / (f"{sim}-traced" if dump else sim) / design.top

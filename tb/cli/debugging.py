@@ -35,7 +35,7 @@ def _debugger(
 
     if waves is None and (waves_ranks or waves_engines or waves_cycles):
         raise UsageError("ranks, engines and cycles are chosen for waves; add --waves FILE.fst")
-    chosen = waves and Waves.parse(waves, waves_ranks, waves_engines, waves_cycles)
+    chosen = Waves.parse(waves, waves_ranks, waves_engines, waves_cycles) if waves else None
     return Debugger(waves=chosen, trace=trace, counters=counters)
 
 
@@ -51,7 +51,7 @@ def with_debugging(command: Callable[..., None]) -> Callable[..., None]:
 
     def wrapper(**arguments: Any) -> None:
         debugger = _debugger(**{name: arguments.pop(name) for name in options})
-        save_file = debugger.waves and debugger.waves.file.with_suffix(".gtkw")
+        save_file = debugger.waves.file.with_suffix(".gtkw") if debugger.waves else None
         before = _written_at(save_file)
         try:
             command(**arguments, debugger=debugger)

@@ -55,9 +55,9 @@ def run_jobs(
         except Exception as error:
             return job.result(Verdict.ERROR, *_build_error(error))
         folder = logs / job.sim / f"{job.case.name}-{job.seed}"
-        file = tracing and tracing.fresh_file(job.sim, folder.name)
+        file = tracing.fresh_file(job.sim, folder.name) if tracing else None
         result = execute(job.case, job.sim, job.seed, built, folder, interrupted, file)
-        result.waves = file and collect(file, folder, built, result)
+        result.waves = collect(file, folder, built, result) if file else None
         return result
 
     pool = ThreadPoolExecutor(workers)
@@ -65,7 +65,7 @@ def run_jobs(
         for job in jobs:
             design = job.case.definition.design
             if design and not job.skip_reason and (design, job.sim) not in builds:
-                dump = tracing and tracing.dump(design)
+                dump = tracing.dump(design) if tracing else None
                 builds[design, job.sim] = pool.submit(build, design, job.sim, dump)
         for future in as_completed([pool.submit(run, job) for job in jobs]):
             record(future.result())

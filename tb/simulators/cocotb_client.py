@@ -40,7 +40,7 @@ class CocotbSimulation(RemoteSimulation):
         topology = replace(topology, bandwidth_limits=False)
         harness = make_harness(self._pool(topology))
         places = {top: locate(top, topology) for top in (waves.tops(topology) if waves else ())}
-        dump = waves and Dump(dict(places.values()), waves.first_cycle, waves.last_cycle)
+        dump = Dump(dict(places.values()), waves.first_cycle, waves.last_cycle) if waves else None
         built = build(harness.design, self.name, dump)
         self._waves, self._scopes = waves, {top: path for top, (path, _) in places.items()}
         super().__init__(topology, seed)

@@ -11,6 +11,7 @@ from dataclasses import replace
 from enum import Enum
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 from vcd.gtkw import GTKWColor, GTKWFlag, GTKWSave
 
@@ -78,10 +79,7 @@ def write_block_save_file(file: Path, top: str, failed_at: int | None = None) ->
         *(Group(group.title, [*group.rows, *group.details]) for group in groups),
         Group("top level", ports, closed=view is not None),
     ]
-    story = find_story(dump, {top: view} if view else {})
-    if story.last_work is None:
-        story = replace(story, last_work=max(dump.raised(f"{top}.clk"), default=None))
-    return _SaveFile(file, dump).write(rows, story, failed_at)
+    return _SaveFile(file, dump).write(rows, find_story(dump, {top: view}), failed_at)
 
 
 def _rank_groups(dump: DumpReader, scopes: Mapping[Top, str]) -> Rows:
@@ -145,8 +143,8 @@ class _SaveFile:
     def _frame(self, story: Story, failed_at: int | None) -> None:
         """Zoom to the work, and put the cursor where there is most to learn."""
         steps = self._dump.steps_per_cycle
-        first = story.launch or 0
-        last = max(story.last_work or 0, failed_at or 0, first + _LEAST_CYCLES)
+        first = story.shown[0]
+        last = max(story.shown[1], failed_at or 0, first + _LEAST_CYCLES)
         margin = (last - first) / 25
         per_pixel = (last - first + 2 * margin) * steps / _WAVE_PIXELS
         named = {
@@ -159,11 +157,12 @@ class _SaveFile:
         hung = story.first_error is not None and story.first_error > last
         cursor = round(last * steps) if hung else times.get("failure", times.get("first error", -1))
         letters = dict(zip("abcd", times, strict=False))
+        markers: dict[str, Any] = {letter: times[name] for letter, name in letters.items()}
         self._save.timestart(round(max(0, first - margin) * steps))
         self._save.zoom_markers(
             -math.log2(per_pixel * _PIXELS_PER_ZOOM_STEP),
             cursor,
-            **{letter: times[name] for letter, name in letters.items()},
+            **markers,
         )
         for letter, name in letters.items():
             self._text.write(f"[markername] {letter.upper()}{name}\n")

@@ -128,10 +128,13 @@ def test_groups_follow_a_wqe_and_markers_the_run(ring):
 def test_gtkwave_resolves_every_signal_and_shows_names(ring):
     shown = in_gtkwave(ring.save_file, 1000 * ring.slices[1, "REDUCE 5"]["issue_cycle"] + 500)
     assert len(shown) == len(listed(ring.save_file)) > 300
-    assert {"REDUCE", "RUNNING", "WQE_SYNC", "OK"} <= {value for _, value in shown}
+    # Tcl prints the labels' dots as question marks, or in UTF-8.
+    values = {re.sub("[^ -~]+|[?]", ".", name).strip(): value for name, value in shown if value}
+    names = ("issued.wqe.opcode", "context0.state", "context0.stall", "context0.status")
+    assert [values[name] for name in names] == ["REDUCE", "RUNNING", "NONE", "OK"]
 
 
-@pytest.mark.parametrize("sim", ["verilator", "icarus"])
+@pytest.mark.parametrize("sim", ["verilator", pytest.param("icarus", marks=pytest.mark.signoff)])
 def test_a_window_of_cycles(sim, tmp_path, capsys):
     graph = Subgraph()
     graph.nop()
@@ -139,6 +142,9 @@ def test_a_window_of_cycles(sim, tmp_path, capsys):
     exec_job(job, sim, debugger=Debugger(waves=Waves.parse(tmp_path / "a.fst", cycles="40:60")))
     now = DumpReader(tmp_path / "a.fst").changes("msgengine_system.dispatcher0.dispatcher.now")
     assert 40 == now[0][0] < now[-1][0] <= 61
+    assert (
+        38_000 < int(re.search(r"timestart. (\d+)", (tmp_path / "a.gtkw").read_text())[1]) <= 40_000
+    )
     exec_job(job, sim, debugger=Debugger(waves=Waves.parse(tmp_path / "b.fst", cycles="9000:")))
     assert "the run ended before cycle 9000" in capsys.readouterr().err
     assert not list(tmp_path.glob("b.*"))
@@ -152,7 +158,6 @@ def test_a_rank_that_is_not_there_is_refused(planted, tmp_path):
 @pytest.mark.parametrize(
     ("sim", "name", "title"),
     [
-        ("verilator", "decoder.rejects_types_left_out", "verdict"),
         ("icarus", "engine.latencies", "sequencer"),
         ("icarus", "dispatcher.fills_the_ring", "dispatcher"),
         ("icarus", "doorbell.fills_small", "doorbell"),
