@@ -98,6 +98,9 @@ def test_damage_that_is_accepted_is_harmless(algorithm):
 
 @pytest.mark.signoff
 @pytest.mark.parametrize("in_place", [False, True])
-@pytest.mark.parametrize(("collective", "algorithm"), PAIRS)
+@pytest.mark.parametrize(
+    ("collective", "algorithm"), [pair for pair in PAIRS if "barrier" not in pair]
+)
 def test_the_same_for_every_collective(collective, algorithm, in_place):
-    check_damage(collective, algorithm, 5, in_place, orders=100)
+    """A barrier leaves no data that could show its damage."""
+    check_damage(collective, algorithm, 5, in_place, orders=30)

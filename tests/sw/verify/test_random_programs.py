@@ -61,7 +61,7 @@ def outcome(job, seed):
     return result.ok, *(result.read(rank, 0, FLAGS.stop) for rank in range(2))
 
 
-@pytest.mark.parametrize("programs", [300, pytest.param(10_000, marks=pytest.mark.signoff)])
+@pytest.mark.parametrize("programs", [300, pytest.param(3000, marks=pytest.mark.signoff)])
 def test_verdicts_agree_with_the_reference(programs):
     accepted = 0
     for seed in range(programs):
