@@ -4,6 +4,7 @@ from collections import defaultdict, deque
 from typing import NamedTuple
 
 from msgengine.hw.abi.wqe import Opcode
+from msgengine.sw.debug.causality import must_follow
 from msgengine.sw.debug.history import History, Span
 from msgengine.sw.debug.work import Wqe
 
@@ -94,15 +95,15 @@ class _Lineage:
         """`writer` had not ended when `reader` began.
 
         If it began only after `reader` had ended, it may be the buffer's next user. So it counts
-        only if it is listed first, or is a peer's write to bytes that nothing had written.
+        only if it is listed first or nothing had written the byte, and no rule made it come later.
         """
         if Opcode.WAIT in (reader.opcode, writer.opcode):
             return False
         if self.active(writer).first < self.active(reader).last:
             return True
-        if writer.subgraph is reader.subgraph:
-            return writer.index < reader.index and reader.opcode != Opcode.SEND
-        return blank and reader.opcode in (Opcode.REDUCE, Opcode.COPY)
+        own = writer.subgraph is reader.subgraph
+        meant = writer.index < reader.index if own else blank
+        return meant and not must_follow(self._history, writer, reader, self.writers)
 
     def _sources(self, writer: Wqe, addr: int) -> list[tuple[Wqe, int]]:
         """Who read which byte to make the one at `addr`."""

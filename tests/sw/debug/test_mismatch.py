@@ -2,9 +2,11 @@
 
 import re
 
+import numpy as np
 import pytest
 
-from msgengine import Subgraph, exec_job
+from msgengine import Cluster, Subgraph, exec_job
+from msgengine.sw.debug.debugger import Debugger
 
 
 def explanation(job, sim, seed=0):
@@ -78,3 +80,14 @@ def test_a_byte_that_nothing_wrote():
     graph.copy(0x100, 0, 4)
     story = explanation(one_rank(graph, addr=0x100, data=b"abcdefgh"), "reference")
     assert story[1:] == ["No WQE wrote address 0x104 of rank 0."]
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+@pytest.mark.parametrize("algorithm", ["ring", "direct", "one_shot", "halving_doubling", "tree"])
+def test_a_sound_collective_is_accused_of_no_race(algorithm, in_place):
+    debugger = Debugger(events=True)
+    with Cluster(4, "reference", engines=2, seed=5) as cluster, debugger.watch(cluster.driver):
+        result = cluster.all_reduce([np.ones(64, np.int32)] * 4, "sum", algorithm, in_place)
+    for rank, addr in enumerate(result.output_addrs):
+        for element in range(0, 64, 8):
+            assert "Nothing raced" in debugger.explain(rank, addr + 4 * element)
