@@ -84,7 +84,7 @@ class RingWriter(wiring.Component):
         return m
 
     def _index(self, tag: data.View) -> Value:
-        return Cat(tag, self.engine_id)
+        return Cat(Value.cast(tag), self.engine_id)
 
     def _announce(self, m: Module, awaited: stream.Interface) -> None:
         m.submodules.responses = responses = Queue(1, 2)

@@ -95,7 +95,7 @@ def plan_rows(request: Request, sizes: Sizes, root: str) -> list[Request]:
 
 def _sized(request: Request, size: int) -> Request:
     """Rounded down to whole elements."""
-    element = ELEMENT_BYTES[element_type(request.dtype)]
+    element = ELEMENT_BYTES[element_type(str(request.dtype))]
     return replace(request, size=str(size - size % element))
 
 

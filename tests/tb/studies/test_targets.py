@@ -1,4 +1,4 @@
-"""The figures of docs/performance.md. Cycle counts are deterministic, so they can be pinned."""
+"""The figures of docs/performance.md. Cycle counts are deterministic, so they can be asserted."""
 
 from dataclasses import replace
 
