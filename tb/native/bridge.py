@@ -77,6 +77,11 @@ class Kernel:
             MESSAGE.pack(cycle, channel, addr, dest, user, 0, field("strb", 0), data)
         )
 
+    def send_word(self, cycle: int, channel: int, data: int) -> None:
+        """The same, more quickly, for a beat that has only `data`."""
+        line = data.to_bytes(LINE_BYTES, "little")
+        self._messages.append(MESSAGE.pack(cycle, channel, 0, 0, 0, 0, 0, line))
+
     @property
     def next_cycle(self) -> int:
         """Nothing happens in the kernel before it."""

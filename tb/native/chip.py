@@ -32,19 +32,19 @@ class KernelTop:
         self.pinout = compiled.pinout
         self._kernel = kernel
         self._prefixes = {each.name: each.prefix.encode() for each in self.pinout.channels}
-        self._inputs = {
+        self.inputs = {
             each.name: kernel.new_channel()
             for each in self.pinout.channels
             if each.is_input and each.name.startswith("s_")
         }
-        for name in sorted(self._inputs.keys() - {"s_axis"}):
-            self._call("open_input", self._prefixes[name], self._inputs[name])
+        for name in sorted(self.inputs.keys() - {"s_axis"}):
+            self._call("open_input", self._prefixes[name], self.inputs[name])
         for strap, value in straps.items():
             self._call("set_strap", strap.encode(), value)
 
     def send(self, channel: str, beat: Beat, cycle: int = 0) -> None:
         """Queue a beat for an input channel, to be offered from `cycle` on."""
-        self._kernel.send(cycle, self._inputs[channel], beat)
+        self._kernel.send(cycle, self.inputs[channel], beat)
 
     def listen(self, channel: str, listener: Listener) -> None:
         self._call("open_output", self._prefixes[channel], self._kernel.new_channel(listener))
@@ -59,7 +59,7 @@ class KernelTop:
     def join_network(self, address: int, listener: Listener) -> None:
         """`listener` sees the posted writes that are for no top, and those of watched kinds."""
         outbox = self._kernel.new_channel(listener)
-        self._call("join_network", address, self._inputs["s_axis"], outbox)
+        self._call("join_network", address, self.inputs["s_axis"], outbox)
 
     def read(self, output: str) -> int:
         value = ctypes.c_uint64()
@@ -77,6 +77,8 @@ class NativeChip(RtlDevice):
             place: KernelTop(kernel, rank, place, straps)
             for place, straps in straps_by_place(around.topology).items()
         }
+        self.links: list[int] = []
+        """The channel that takes the transport's commands to each doorbell unit."""
         for (block, unit), top in self.tops.items():
             for port in top.pinout.memory_ports:
                 top.serve_memory(port, own_latency(around.topology, block))
@@ -84,6 +86,7 @@ class NativeChip(RtlDevice):
             top.join_network(address, partial(self._accept_posted, top.name))
             self.registers[block, unit] = RegisterPort(top.name, top.send, partial(_listen, top))
             if block == Target.NIC:
+                self.links.append(top.inputs["s_axis_link"])
                 top.listen("m_axis_link", partial(self._on_answer, unit))
 
     @property

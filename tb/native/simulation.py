@@ -1,14 +1,14 @@
 """The `native` simulator."""
 
+import os
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Self
 
-from msgengine.hw.abi.posted import Target
 from msgengine.sw.device import Event, Simulation, Traffic
-from msgengine.sw.errors import RunError
+from msgengine.sw.errors import RunError, UsageError
 from msgengine.sw.topology import Topology
 from msgengine.sw.waves import Waves
 from msgengine.tb.models.axi_slave import Beat
@@ -78,6 +78,15 @@ class NativeSimulation(Simulation):
     def with_waves(cls, topology: Topology, seed: int, waves: Waves) -> Self:
         return cls(topology, seed, waves)
 
+    @classmethod
+    def check_job_size(cls, topology: Topology, bytes_per_rank: int) -> None:
+        host_bytes = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        if topology.ranks * bytes_per_rank > host_bytes:
+            raise UsageError(
+                f"{bytes_per_rank:,} bytes on each of {topology.ranks} ranks do not fit in this "
+                f"machine's {host_bytes:,} bytes of memory; use a smaller size or fewer ranks"
+            )
+
     def _power_on(self) -> None:
         if self._recorder:
             self._recorder.follow(self._kernel, self._chips)
@@ -135,7 +144,7 @@ class NativeSimulation(Simulation):
 
     def _on_command(self, cycle: int, rank: int, nic: int, command: int) -> None:
         self._liveness.note(cycle)
-        self._chips[rank].tops[Target.NIC, nic].send("s_axis_link", {"data": command}, cycle)
+        self._kernel.send_word(cycle, self._chips[rank].links[nic], command)
 
     def _finish(self, cycles_left: Callable[[], int]) -> None:
         if not self._run(lambda: not cycles_left(), cycles_left=cycles_left):

@@ -99,8 +99,10 @@ def test_a_fresh_install_runs_an_all_reduce_on_the_rtl(checkout, tmp_path, form)
     unset = ("MSGENGINE_BUILD_DIR", "PYTHONPATH")
     environment = {name: value for name, value in os.environ.items() if name not in unset}
     cycles = set()
-    for sim in ("verilator", "icarus"):
+    (folder / "pair.toml").write_text("engines = 1\nnics = 2\nbandwidth_limits = false\n")
+    for sim in ("verilator", "icarus", "native"):
         options = ["--input", *names, "--output", sim, "--sim", sim, "--json"]
+        options += ["--topology", "pair.toml"]
         run = [venv / "bin/msgengine", "run", "all_reduce", *options]
         report = json.loads(subprocess.check_output(run, cwd=folder, env=environment))
         assert report["sim"] == sim

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 from msgengine.hw.abi import link
-from msgengine.sw.device import Endpoint, Region
+from msgengine.sw.device import Region
 from msgengine.tb.models.transport.dma import Dma
 from msgengine.tb.models.transport.egress import Egress
 from msgengine.tb.models.transport.wire import Data, Flow, Port, Reply
@@ -19,7 +20,6 @@ class Resources:
     egress: Egress
     regions: Mapping[int, Region]
     to_doorbell: Callable[[int], None]
-    port_of: Callable[[Endpoint], Port]
     placed_bytes: int = 0
     cross_rack_bytes: int = 0
 
@@ -40,25 +40,27 @@ class Resources:
 class Connection:
     """One end of a connection, for one epoch."""
 
-    def __init__(self, nic: Resources, end: Endpoint, peer: Endpoint, epoch: int) -> None:
+    def __init__(self, nic: Resources, qp: int, peer_port: Port, peer_qp: int, epoch: int) -> None:
         self.nic = nic
-        self.end = end
-        self.peer_port = nic.port_of(peer)
-        self.outgoing = Flow(end, peer, epoch)
-        self.incoming = Flow(peer, end, epoch)
-        rack_of = nic.port.topology.rack_of
-        self.crosses_racks = rack_of(end.rank) != rack_of(peer.rank)
+        self.qp = qp
+        self.peer_port = peer_port
+        self.outgoing = Flow(nic.port, qp, peer_qp, epoch)
+        self.incoming = Flow(peer_port, peer_qp, qp, epoch)
+        self.crosses_racks = nic.port.rack != peer_port.rack
 
     def command(self, command: link.Command, **fields: int) -> None:
-        self.nic.to_doorbell(self._word(command, fields))
+        self.nic.to_doorbell(_word(command, self.qp, **fields))
 
     def command_after_writes(self, command: link.Command, **fields: int) -> None:
-        self.nic.dma.writes.then(self.nic.to_doorbell, self._word(command, fields))
+        self.nic.dma.writes.then(self.nic.to_doorbell, _word(command, self.qp, **fields))
 
     def reply(self, reply: Reply) -> None:
         """Replies keep their order, and leave once the data received so far is in memory."""
         packet = self.peer_port, self.outgoing, reply, self.nic.port.reply_cycles
         self.nic.dma.writes.then(self.nic.egress.reply, packet)
 
-    def _word(self, command: link.Command, fields: dict[str, int]) -> int:
-        return link.COMMAND.pack(command=command, qp=self.end.qp, **fields)
+
+@lru_cache(maxsize=1 << 14)
+def _word(command: link.Command, qp: int, **fields: int) -> int:
+    """A run gives the same few commands again and again."""
+    return link.COMMAND.pack(command=command, qp=qp, **fields)

@@ -3,11 +3,10 @@
 from msgengine.hw.abi import link, posted
 from msgengine.hw.abi.link import Answer, Command
 from msgengine.hw.abi.status import Status
-from msgengine.sw.device import Endpoint
 from msgengine.tb.models.transport.connection import Connection, Resources
 from msgengine.tb.models.transport.receiver import Receiver
 from msgengine.tb.models.transport.sender import Sender
-from msgengine.tb.models.transport.wire import Data, Flow, Nak, Reply
+from msgengine.tb.models.transport.wire import Data, Flow, Nak, Port, Reply
 
 PIPELINE_REQUESTS = 16
 """Requests that a NIC has pulled, or is owed, and has not wholly sent."""
@@ -59,16 +58,16 @@ class Nic:
     def opening(self) -> bool:
         return bool(self._after_flush or self._unconfirmed)
 
-    def connect(self, end: Endpoint, peer: Endpoint, epoch: int) -> None:
-        connection = Connection(self.resources, end, peer, epoch)
+    def connect(self, qp: int, peer: Port, peer_qp: int, epoch: int) -> None:
+        connection = Connection(self.resources, qp, peer, peer_qp, epoch)
         if not self._qps:
             for _ in range(PIPELINE_REQUESTS):
                 connection.command(Command.PULL_SEND)
-        old = self._qps.get(end.qp)
+        old = self._qps.get(qp)
         if old is None or old.flushed:
             self._open(connection)
         else:
-            self._after_flush[end.qp] = connection
+            self._after_flush[qp] = connection
             old.close()
 
     def on_answer(self, word: int, request: int) -> None:
@@ -86,11 +85,11 @@ class Nic:
                 self._open(connection)
 
     def _open(self, connection: Connection) -> None:
-        self._qps[connection.end.qp] = _QueuePair(connection)
-        self._unconfirmed.add(connection.end.qp)
+        self._qps[connection.qp] = _QueuePair(connection)
+        self._unconfirmed.add(connection.qp)
 
     def _on_packet(self, flow: Flow, body: Data | Reply) -> None:
-        qp = self._qps.get(flow.target.qp)
+        qp = self._qps.get(flow.target_qp)
         if qp and qp.connection.incoming != flow:
             self.resources.drop(body)
         elif qp and qp.open:
@@ -100,5 +99,7 @@ class Nic:
                 qp.sender.on_reply(body)
         elif isinstance(body, Data):
             self.resources.drop(body)
-            closed = Connection(self.resources, flow.target, flow.source, flow.epoch)
+            closed = Connection(
+                self.resources, flow.target_qp, flow.source, flow.source_qp, flow.epoch
+            )
             closed.reply(Nak(Status.REMOTE_FAILED))

@@ -40,7 +40,7 @@ class Transport:
                 port = Port(topology, self._timeline, rank, nic)
                 dma = LocalDma(memory, port) if isinstance(memory, Memory) else memory(port)
                 regions, to_doorbell = self._regions[rank], partial(self._command, rank, nic)
-                resources = Resources(port, dma, Egress(port), regions, to_doorbell, self._port_of)
+                resources = Resources(port, dma, Egress(port), regions, to_doorbell)
                 self._nics[rank, nic] = Nic(resources)
 
     @property
@@ -95,10 +95,8 @@ class Transport:
                 f"NIC {end.nic} of rank {end.rank} is on {self._network(end)}, and cannot reach "
                 f"NIC {peer.nic} of rank {peer.rank}, which is on {self._network(peer)}"
             )
-        self._nics[end.rank, end.nic].connect(end, peer, epoch)
-
-    def _port_of(self, end: Endpoint) -> Port:
-        return self._nics[end.rank, end.nic].resources.port
+        peer_port = self._nics[peer.rank, peer.nic].resources.port
+        self._nics[end.rank, end.nic].connect(end.qp, peer_port, peer.qp, epoch)
 
     def _network(self, end: Endpoint) -> str:
         if end.nic in self._topology.scale_out:

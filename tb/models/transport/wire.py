@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVarTuple
 
 from msgengine.hw.abi.status import Status
-from msgengine.sw.device import Endpoint
 from msgengine.sw.topology import Topology
 from msgengine.tb.models.timeline import Timeline
 
@@ -24,8 +23,9 @@ Payload = Any
 class Flow(NamedTuple):
     """One direction of a connection, for one epoch."""
 
-    source: Endpoint
-    target: Endpoint
+    source: "Port"
+    source_qp: int
+    target_qp: int
     epoch: int
 
 
@@ -85,6 +85,7 @@ class Port:
     def __init__(self, topology: Topology, timeline: Timeline, rank: int, nic: int) -> None:
         self.topology = topology
         self.timeline = timeline
+        self.rack = topology.rack_of(rank)
         self.number = rank * topology.nics + nic
         self.pipeline = topology.cycles(topology.nic_pipeline_ns)
         self._path = topology.cycles(topology.path_ns_of(nic))
