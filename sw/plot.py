@@ -4,6 +4,7 @@ import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.util import find_spec
+from math import isnan
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,6 +28,7 @@ class Chart:
     y_label: str
     x: Sequence[float] | Sequence[str]
     series: Mapping[str, Sequence[float]]
+    """A line may have NaN where it has no point."""
     limits: Mapping[str, float] = field(default_factory=dict)
     """Horizontal lines to compare with."""
     x_is_bytes: bool = False
@@ -71,7 +73,8 @@ def _draw(axes: "Axes", chart: Chart) -> None:
         _draw_bars(axes, chart)
     else:
         for name, values in chart.series.items():
-            axes.plot(chart.x, values, marker="o", markersize=4, label=name)
+            points = [(x, y) for x, y in zip(chart.x, values, strict=True) if not isnan(y)]
+            axes.plot(*zip(*points, strict=True), marker="o", markersize=4, label=name)
     for (name, level), dashes in zip(chart.limits.items(), ("--", ":", "-."), strict=False):
         axes.axhline(level, color="0.35", linestyle=dashes, linewidth=1, label=name)
     if chart.x_is_bytes:
