@@ -44,7 +44,7 @@ def check_plot_file(path: Path) -> None:
         raise UsageError(f"cannot plot to {path}: the name must end in one of {endings}")
     check_output_file(path)
     if find_spec("matplotlib") is None:
-        raise ToolError("--plot needs matplotlib; install it with: pip install 'msgengine[plot]'")
+        raise ToolError("--plot needs matplotlib; install it with: pip install matplotlib")
 
 
 def write_plot(path: Path, charts: Sequence[Chart]) -> None:
