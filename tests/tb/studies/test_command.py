@@ -91,7 +91,7 @@ def test_only_plots_need_matplotlib(command, monkeypatch):
     assert command("study squares")[0] == 0
     status, out, err = command("study squares --plot a.png")
     assert (status, out) == (3, "")
-    assert "pip install 'msgengine[plot]'" in err
+    assert "pip install matplotlib" in err
 
 
 def test_bench_goes_on_past_a_failure_and_drops_its_old_figures(command, tmp_path):
