@@ -58,7 +58,8 @@ class Agenda {
         Client* client;
 
         bool operator>(const Entry& other) const {
-            return std::tie(time, source, serial) > std::tie(other.time, other.source, other.serial);
+            return std::tie(time, source, serial) >
+                   std::tie(other.time, other.source, other.serial);
         }
     };
 

@@ -38,7 +38,8 @@ API(serve_memory)(Cluster* cluster, uint32_t top, const char* port, bool polls, 
 }
 
 // Python may send on `inbox`, and gets copies on `outbox`.
-API(join_network)(Cluster* cluster, uint32_t top, uint32_t address, uint32_t inbox, uint32_t outbox) {
+API(join_network)(Cluster* cluster, uint32_t top, uint32_t address, uint32_t inbox,
+                  uint32_t outbox) {
     return guarded([=] {
         auto& [rank, instance] = cluster->tops.at(top);
         Feed& feed = cluster->add_feed(top, "s_axis_t", inbox);
@@ -81,8 +82,8 @@ API(write_memory)(Cluster* cluster, uint32_t rank, uint64_t addr, uint8_t* data,
 }
 
 API(start)(Cluster* cluster, const Message* messages, uint64_t message_count,
-          const DmaRequest* requests, uint64_t request_count, Cycle start, Cycle end,
-          bool in_parallel) {
+           const DmaRequest* requests, uint64_t request_count, Cycle start, Cycle end,
+           bool in_parallel) {
     return guarded([=] {
         cluster->give(messages, message_count);
         cluster->give(requests, request_count);

@@ -81,7 +81,8 @@ void AxiPort::pair(Cycle cycle) {
         for (uint32_t index = 0; index < burst.beats; index++) {
             const Beat& beat = data_[paired_beats_++];
             if (beat.last != (index == burst.beats - 1)) {
-                throw Fault(cycle, name_ + "_w: wlast is wrong on beat " + std::to_string(index + 1));
+                const std::string which = std::to_string(index + 1);
+                throw Fault(cycle, name_ + "_w: wlast is wrong on beat " + which);
             }
             const uint64_t start = burst.start_of(index);
             if (strobes_of(beat) & ~strobes_between(start, burst.stop_of(index), width_)) {
@@ -103,7 +104,8 @@ void AxiPort::act(int action, double time) {
 
 Cycle AxiPort::due(Cycle& latest, Cycle cycle, const Burst& burst) {
     const Cycle served = memory_.occupy(cycle, burst.addr, burst.beats * burst.size);
-    return latest = std::max(latest, served + (own_latency_ ? own_latency_ : memory_.latency(burst.addr)));
+    const Cycle latency = own_latency_ ? own_latency_ : memory_.latency(burst.addr);
+    return latest = std::max(latest, served + latency);
 }
 
 // A read sees memory as it is when its address is taken.

@@ -59,7 +59,7 @@ class Feed : public Channel {
     void drive(Cycle cycle) {
         if (valid_ || next_cycle() > cycle || stalls.at(cycle)) return;
         const char* beat = reinterpret_cast<const char*>(&queue.front());
-        for (const Field& field : fields_) std::memcpy(field.port, beat + field.offset, field.bytes);
+        for (auto [port, offset, bytes] : fields_) std::memcpy(port, beat + offset, bytes);
         valid_ = 1;
     }
 
@@ -91,7 +91,7 @@ class Drain : public Channel {
     bool transfer(Cycle cycle) {
         if (!(valid_ && ready_)) return false;
         char* beat = reinterpret_cast<char*>(&beat_);
-        for (const Field& field : fields_) std::memcpy(beat + field.offset, field.port, field.bytes);
+        for (auto [port, offset, bytes] : fields_) std::memcpy(beat + offset, port, bytes);
         beat_.cycle = cycle;
         listener_(beat_);
         return true;

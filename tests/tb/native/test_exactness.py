@@ -143,6 +143,16 @@ def test_sleep_changes_nothing(stall):
     assert_same(awake, native_history(topology, stall))
 
 
+def test_classic_doorbells_take_the_same_cycles_too():
+    topology = replace(QUICK, ring_read_ns=3)  # less than the memory's own latency
+
+    def cycles(simulation):
+        with Cluster(sim=simulation, doorbell="classic") as cluster:
+            return cluster.all_reduce([np.ones(3000, np.float32)] * 2).cycles
+
+    assert cycles(NativeSimulation(topology)) == cycles(VerilatorSimulation(topology))
+
+
 def test_stalls_cost_cycles_and_follow_the_seed():
     other_seed = history(NativeSimulation(QUICK, seed=1), stall=0.3)["now"]
     assert native_history(QUICK)["now"] < native_history(QUICK, 0.3)["now"] != other_seed
