@@ -2,8 +2,6 @@
 
 import io
 import math
-import os
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -14,6 +12,7 @@ from numpy.lib import format as npy_format
 from msgengine.hw.abi.wqe import DataType
 from msgengine.sw.elements import NUMPY_TYPES, Array, element_type
 from msgengine.sw.errors import UsageError
+from msgengine.sw.outfile import drafts_for
 
 _CARRIERS = {
     DataType.BFLOAT16: ("void16", "uint16", "int16"),
@@ -91,27 +90,11 @@ def _interpret(stored: Array, dtype: DataType | None) -> Array:
     return stored
 
 
-def check_output_folder(folder: Path) -> None:
-    """Refuse before a long run what `write_arrays` would refuse after it."""
-    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
-    if not nearest.is_dir():
-        raise UsageError(f"cannot write to {folder}: {nearest} is not a folder")
-    if not os.access(nearest, os.W_OK | os.X_OK):
-        raise UsageError(f"cannot write to {folder}: permission denied")
-
-
 def write_arrays(folder: Path, arrays: Sequence[Array]) -> None:
     """Write `rank0.npy`, `rank1.npy`, ... None appears until all are whole."""
-    names = [f"rank{rank}.npy" for rank in range(len(arrays))]
-    if in_the_way := [name for name in names if (folder / name).is_dir()]:
-        raise UsageError(f"cannot write to {folder}: {in_the_way[0]} is a folder")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder, prefix=".") as draft:
-            for name, array in zip(names, arrays, strict=True):
-                unnamed = element_type(array.dtype) in _CARRIERS
-                np.save(Path(draft, name), array.view(f"V{array.itemsize}") if unnamed else array)
-            for name in names:
-                Path(draft, name).replace(folder / name)
-    except OSError as error:
-        raise UsageError(f"cannot write to {folder}: {error.strerror or error}") from None
+    with drafts_for(folder) as drafts:
+        for rank, array in enumerate(arrays):
+            unnamed = element_type(array.dtype) in _CARRIERS
+            np.save(
+                drafts / f"rank{rank}.npy", array.view(f"V{array.itemsize}") if unnamed else array
+            )

@@ -1,10 +1,37 @@
-"""Writing one result file, whole or not at all."""
+"""Writing result files, whole or not at all."""
 
+import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from msgengine.sw.errors import UsageError
-from msgengine.sw.npy import check_output_folder
+
+
+def check_output_folder(folder: Path) -> None:
+    """Refuse before a long run what `drafts_for` would refuse after it."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    if not nearest.is_dir():
+        raise UsageError(f"cannot write to {folder}: {nearest} is not a folder")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise UsageError(f"cannot write to {folder}: permission denied")
+
+
+@contextmanager
+def drafts_for(folder: Path) -> Iterator[Path]:
+    """A place to write files that then move to `folder`. None appears until all are whole."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder, prefix=".") as place:
+            yield Path(place)
+            names = sorted(draft.name for draft in Path(place).iterdir())
+            if in_the_way := [name for name in names if (folder / name).is_dir()]:
+                raise UsageError(f"cannot write to {folder}: {in_the_way[0]} is a folder")
+            for name in names:
+                Path(place, name).replace(folder / name)
+    except OSError as error:
+        raise UsageError(f"cannot write to {folder}: {error.strerror or error}") from None
 
 
 def check_output_file(path: Path) -> None:

@@ -17,6 +17,7 @@ from msgengine.sw.debug.debugger import Debugger
 from msgengine.sw.elements import NUMPY_TYPES, Array, element_type
 from msgengine.sw.errors import UsageError
 from msgengine.sw.execution import execute
+from msgengine.sw.outfile import check_output_folder
 from msgengine.sw.random_data import RandomArray
 from msgengine.sw.report import Report
 from msgengine.sw.schedule import Collective, Space
@@ -67,7 +68,7 @@ class Plan:
 def run(request: Request, debugger: Debugger | None = None) -> Report:
     """Mistakes in names and files are refused before the simulator is built."""
     if request.output:
-        npy.check_output_folder(request.output)
+        check_output_folder(request.output)
     plan = prepare(request)
 
     def watched(debugger: Debugger) -> Report:

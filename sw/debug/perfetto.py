@@ -11,6 +11,7 @@ from typing import Any
 from msgengine.hw.abi.wqe import NMC_OPCODES, Opcode
 from msgengine.sw.debug.history import History, Span
 from msgengine.sw.debug.work import Wqe
+from msgengine.sw.outfile import write_file
 from msgengine.sw.wqe.fields import FIELDS, show
 
 VERSION = 1
@@ -33,12 +34,7 @@ def write_trace(path: Path, history: History, clock_ghz: float, sim: str) -> Non
     about = {"version": VERSION, "sim": sim, "clock_ghz": clock_ghz}
     events = ",\n".join(json.dumps(event) for event in _events(history, clock_ghz))
     head = f'{{"displayTimeUnit": "ns", "otherData": {json.dumps(about)}, "traceEvents": ['
-    draft = path.with_name(f".{path.name}.draft")
-    try:
-        draft.write_text(f"{head}\n{events}\n]}}\n", encoding="utf-8")
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_file(path, f"{head}\n{events}\n]}}\n".encode())
 
 
 def _events(history: History, clock_ghz: float) -> Iterator[Json]:

@@ -1,6 +1,5 @@
 """What running a job gave."""
 
-import tempfile
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -16,6 +15,7 @@ from msgengine.sw.errors import RunError, UsageError
 from msgengine.sw.job.compare import Mismatch
 from msgengine.sw.job.model import Image, Job, holds
 from msgengine.sw.names import counted
+from msgengine.sw.outfile import drafts_for
 from msgengine.sw.topology import Topology
 
 JSON_VERSION = 1
@@ -74,16 +74,10 @@ class JobResult:
             dtype = NUMPY_TYPES[goal.dtype]
             npy.write_arrays(folder, [np.frombuffer(data, dtype) for data in outputs])
             return
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=folder, prefix=".") as draft:
-                for rank, images in enumerate(self._memory):
-                    for image in images:
-                        Path(draft, f"rank{rank}_{image.addr:#x}.bin").write_bytes(image.read())
-                for path in list(Path(draft).iterdir()):
-                    path.replace(folder / path.name)
-        except OSError as error:
-            raise UsageError(f"cannot write to {folder}: {error.strerror or error}") from None
+        with drafts_for(folder) as drafts:
+            for rank, images in enumerate(self._memory):
+                for image in images:
+                    (drafts / f"rank{rank}_{image.addr:#x}.bin").write_bytes(image.read())
 
     def as_json(self) -> dict[str, Any]:
         return {

@@ -12,7 +12,7 @@ from msgengine.sw.compiler.program import OPERATOR_NAMES
 from msgengine.sw.elements import NUMPY_TYPES
 from msgengine.sw.errors import UsageError
 from msgengine.sw.job.model import MANIFEST, VERSION, Goal, Image, Job, Rank
-from msgengine.sw.npy import check_output_folder
+from msgengine.sw.outfile import check_output_folder
 from msgengine.sw.wqe.files import write_listing
 
 _LISTING = "listing.txt"

@@ -25,8 +25,9 @@ from msgengine.hw.abi.wqe import (
     Operator,
 )
 from msgengine.hw.config import FULL
+from msgengine.sw.outfile import write_file
 from msgengine.sw.wqe.fields import bytes_of, code_name, layout_in, show, word_of
-from msgengine.sw.wqe.files import write_file, write_listing
+from msgengine.sw.wqe.files import write_listing
 
 _EXTENT = 0x100
 _TYPICAL = {

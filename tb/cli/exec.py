@@ -35,7 +35,7 @@ def exec_(
 ) -> None:
     """Run a job, whoever wrote its bytes, and compare with its expected values."""
     from msgengine.sw.job.execute import exec_job
-    from msgengine.sw.npy import check_output_folder
+    from msgengine.sw.outfile import check_output_folder
 
     if output:
         check_output_folder(output)

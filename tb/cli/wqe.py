@@ -9,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 from msgengine.sw.errors import RunError, UsageError
+from msgengine.sw.outfile import write_file
 
 app = typer.Typer(no_args_is_help=True, help="Encode, decode and check WQEs; export their formats.")
 
@@ -34,7 +35,7 @@ def encode(file: File, output: Output = None, source: From = None, to: To = "bin
     data = files.read_wqes(file, source)
     content = files.render_wqes(data, to)
     if output:
-        files.write_file(output, content)
+        write_file(output, content)
     elif content == data and sys.stdout.isatty():
         raise UsageError("the output is binary; give -o FILE, or --to xxd to see it")
     else:

@@ -21,7 +21,6 @@ __all__ = [
     "read_file",
     "read_wqes",
     "render_wqes",
-    "write_file",
     "write_listing",
     "write_text",
 ]
@@ -115,20 +114,3 @@ def render_wqes(data: bytes, format: str) -> bytes:
 
 def write_text(data: bytes, format: str) -> str:
     return choose("text format", format, _WRITERS)(data)
-
-
-def write_file(path: Path, content: bytes) -> None:
-    """Write all of a file or nothing. A device or a pipe is written in place."""
-    try:
-        if path.exists() and not path.is_file():
-            path.write_bytes(content)
-            return
-        target = path.resolve()
-        draft = target.with_name(f".{target.name}.{os.getpid()}")
-        try:
-            draft.write_bytes(content)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}") from None
