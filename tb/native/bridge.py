@@ -39,6 +39,7 @@ class Kernel:
         self.dma_listeners: dict[int, Callable[[float], None]] = {}
         self.tickets = itertools.count()
         self._messages: list[bytes] = []
+        self._dma_ends = b""  # that the listeners have not heard of
         self._listeners: list[Listener | None] = []  # by channel
         self._tops = itertools.count()
         self._library = kernel_library()
@@ -85,7 +86,8 @@ class Kernel:
     @property
     def next_cycle(self) -> int:
         """Nothing happens in the kernel before it."""
-        return 0 if self._messages or self.dma_requests else int(self.report.next_cycle)
+        waiting = self._messages or self.dma_requests or self._dma_ends
+        return 0 if waiting else int(self.report.next_cycle)
 
     def start(self, first: int, end: int, *, in_parallel: bool) -> None:
         """Begin the cycles from `first` to before `end`. In parallel, helper threads start now."""
@@ -96,18 +98,21 @@ class Kernel:
         self.call("start", *handed, first, end, in_parallel)
 
     def finish(self) -> None:
-        """Help to finish the quantum, and give what happened in it to the listeners."""
+        """Help to finish the quantum, and give its beats to their listeners."""
         report = self.report
         self.call("finish", byref(report))
         if report.fault:
             raise KernelFault(report.fault_cycle, report.fault.decode())
         if count := report.dma_end_count:
-            listeners = self.dma_listeners
-            ends = ctypes.string_at(report.dma_ends, count * DMA_END.size)
-            for time, lane in DMA_END.iter_unpack(ends):
-                listeners[lane](time)
+            self._dma_ends += ctypes.string_at(report.dma_ends, count * DMA_END.size)
         if count := report.message_count:
             self._deliver(ctypes.string_at(report.messages, count * MESSAGE.size))
+
+    def tell_dma_ends(self) -> None:
+        """Call this before the transport runs on. It may overlap with the next quantum."""
+        listeners, ends, self._dma_ends = self.dma_listeners, self._dma_ends, b""
+        for time, lane in DMA_END.iter_unpack(ends):
+            listeners[lane](time)
 
     def _deliver(self, messages: bytes) -> None:
         for cycle, channel, _, dest, user, resp, _, line in MESSAGE.iter_unpack(messages):

@@ -8,6 +8,7 @@ from msgengine.tb.native.exchange import Report
 _MOST_CYCLES = 1024  # keeps Ctrl-C prompt
 _EDGES_PER_DMA = 2  # what a NIC's request costs, in edges of a top
 _EDGES_WORTH_WAKING = 64  # a thread takes about as long to wake
+_MEMORY = 0.9  # what remains of a burst's weight after each quantum
 
 
 class Pace:
@@ -27,16 +28,19 @@ class Pace:
         )
         """The fewest cycles after which anything that a top or a NIC does has an effect."""
         self._adaptive = threads is None
+        self._edges_per_cycle = 0.0
         wanted = whole_number("threads", settings.cores() if threads is None else threads, 1)
         self.threads = min(wanted, topology.ranks + 1, MAX_RANKS)
         self._most = _MOST_CYCLES if quantum is None else whole_number("quantum", quantum, 1)
         self._choose(in_parallel=not self._adaptive and self.threads > 1)
 
     def learn(self, cycles: int, report: Report) -> None:
-        """Expect the next quantum to be as busy as this one."""
+        """Work comes in bursts, so expect the next quantum to be as busy as any recent one."""
         if self._adaptive and self.threads > 1:
             work = report.edges + _EDGES_PER_DMA * report.dma_end_count
-            self._choose(in_parallel=work * self.lookahead > 2 * _EDGES_WORTH_WAKING * cycles)
+            self._edges_per_cycle = max(work / cycles, _MEMORY * self._edges_per_cycle)
+            expected = self._edges_per_cycle * self.lookahead / 2
+            self._choose(in_parallel=expected > _EDGES_WORTH_WAKING)
 
     def _choose(self, *, in_parallel: bool) -> None:
         self.in_parallel = in_parallel

@@ -1,5 +1,6 @@
 """The `native` simulator."""
 
+import gc
 import os
 import time
 from collections.abc import Callable, Mapping
@@ -57,6 +58,7 @@ class NativeSimulation(Simulation):
         self._recorder = Recorder(waves, topology) if waves else None
         self._kernel = kernel = Kernel(topology, self._pace.threads)
         self._cycle = 0  # the kernel has run all before it
+        self._transport_cycle = 0  # the same for the transport, which may be ahead
         self._options = Options()
         self._event_ports: list[tuple[int, int, int, Place, int]] = []
         self._timeline, self._host, self._liveness = Timeline(), Host(), Liveness(topology)
@@ -164,6 +166,8 @@ class NativeSimulation(Simulation):
         liveness, transport = self._liveness, self._transport
         liveness.note(self._cycle)
         report_at = time.monotonic() + _PROGRESS_S
+        collecting = gc.isenabled()
+        gc.disable()  # packets form no cycles, and there are many in flight to scan
         try:
             while not done():
                 if end is None and liveness.gives_up(self._cycle, transport):
@@ -177,6 +181,9 @@ class NativeSimulation(Simulation):
             if isinstance(error, KernelFault):
                 raise RunError(f"native stopped in cycle {error.cycle}: {error}") from None
             raise
+        finally:
+            if collecting:
+                gc.enable()
         return True
 
     def _turn(self, limit: int, most_cycles: int) -> None:
@@ -187,14 +194,22 @@ class NativeSimulation(Simulation):
         # Nothing that the kernel does from `first` on can reach the transport before `horizon`.
         horizon = min(first + min(self._pace.lookahead, most_cycles), limit)
         end = min(first + self._pace.quantum, horizon)
-        transport.run_until(end - 1)
+        self._run_transport(end)
         kernel.start(first, end, in_parallel=self._pace.in_parallel)
         if self._pace.in_parallel:
-            transport.run_until(horizon - 1)
+            self._run_transport(horizon)
         kernel.finish()
+        if end == horizon:  # the run may end here, so the transport must know all
+            kernel.tell_dma_ends()
         self._timeline.run_until(end - 1)
         self._liveness.note(kernel.report.progress)
         self._pace.learn(end - first, kernel.report)
         self._cycle = end
         if self._recorder:
             self._recorder.replay()
+
+    def _run_transport(self, end: int) -> None:
+        if end > self._transport_cycle:
+            self._kernel.tell_dma_ends()
+            self._transport.run_until(end - 1)
+            self._transport_cycle = end
