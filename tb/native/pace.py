@@ -36,7 +36,7 @@ class Pace:
 
     def learn(self, cycles: int, report: Report) -> None:
         """Work comes in bursts, so expect the next quantum to be as busy as any recent one."""
-        if self._adaptive and self.threads > 1:
+        if self._adaptive and self.threads > 1 and cycles:
             work = report.edges + _EDGES_PER_DMA * report.dma_end_count
             self._edges_per_cycle = max(work / cycles, _MEMORY * self._edges_per_cycle)
             expected = self._edges_per_cycle * self.lookahead / 2
