@@ -7,7 +7,7 @@ from amaranth import Cat, Const, Module, Mux, Value
 from msgengine.hw.abi.wqe import Operator
 from msgengine.hw.nmc.floats import FloatFormat
 from msgengine.hw.nmc.ieee import Unrounded, leading_zeros, round_result, unpack
-from msgengine.hw.nmc.pipeline import stage, wire
+from msgengine.hw.nmc.pipeline import either, stage, wire
 from msgengine.hw.nmc.unit import Combiner
 
 _EXTRA = 3
@@ -68,18 +68,19 @@ def _order(m: Module, format: FloatFormat, x: _Operands) -> _Ordered:
     opposite = wire(m, "opposite", a.sign ^ b.sign)
     b_larger = wire(m, "b_larger", x.a[:-1] < x.b[:-1])
     b_greater = wire(m, "b_greater", a.sign ^ (b_larger & ~opposite))
-    b_wins = Mux(b_greater, x.op == Operator.MAX, x.op == Operator.MIN)
+    b_wins = b_greater & (x.op == Operator.MAX) | ~b_greater & (x.op == Operator.MIN)
     swap = wire(m, "swap", Mux(adding, b_larger, b_wins))
-    gap = wire(m, "gap", abs(a.exponent - b.exponent))
+    gaps = ((y.exponent - z.exponent)[:-1] for y, z in ((b, a), (a, b)))
+    gap = wire(m, "gap", either(a.exponent < b.exponent, *gaps))
     shift_bits = (format.precision + _EXTRA).bit_length()
     return _Ordered(
-        sign=Mux(swap, b.sign, a.sign),
+        sign=either(swap, b.sign, a.sign),
         subtract=adding & opposite,
         nan=a.nan | b.nan,
         invalid=adding & opposite & a.special & b.special,
-        exponent=Mux(swap, b.exponent, a.exponent),
-        larger=Mux(swap, b.significand, a.significand),
-        smaller=Mux(adding, Mux(b_larger, a.significand, b.significand), 0),
+        exponent=either(swap, b.exponent, a.exponent),
+        larger=either(swap, b.significand, a.significand),
+        smaller=Mux(adding, either(b_larger, a.significand, b.significand), 0),
         distance=Mux(gap[shift_bits:].any(), (1 << shift_bits) - 1, gap[:shift_bits]),
     )
 
@@ -88,7 +89,7 @@ def _add(m: Module, x: _Ordered) -> _Added:
     smaller = Cat(Const(0, _EXTRA), x.smaller)
     kept = (~Const(0, len(smaller)) << x.distance)[: len(smaller)]
     aligned = wire(m, "aligned", Cat(smaller >> x.distance | (smaller & ~kept).any(), 0))
-    addend = Mux(x.subtract, ~aligned, aligned)
+    addend = either(x.subtract, ~aligned, aligned)
     total = (Cat(Const(0, _EXTRA), x.larger) + addend + x.subtract)[: len(aligned)]
     return _Added(x.sign, x.subtract, x.nan, x.invalid, x.exponent, total)
 

@@ -17,7 +17,7 @@ from msgengine.hw.nmc.floats import BINARY32, BINARY64
 from msgengine.hw.nmc.job import MARKS, result_layout, strobes, work_layout
 from msgengine.hw.nmc.lane import TOTAL_LATENCY, FloatLane, IntegerLane, Lane
 from msgengine.hw.nmc.operation import SCALE_BITS, WORD_FLOATS, sized
-from msgengine.hw.nmc.pipeline import wire
+from msgengine.hw.nmc.pipeline import fields, wire
 from msgengine.hw.nmc.track import Track
 from msgengine.hw.nmc.unit import COMBINER_LATENCY
 
@@ -145,8 +145,8 @@ class Alu(wiring.Component):
                 for n in range(lower.lanes)
             )
         result = self.result.payload
-        gathered = Signal(MARKS)
-        rounding = Signal(MARKS, name="rounding_marks")
+        gathered = fields(MARKS, "gathered")
+        rounding = fields(MARKS, "rounding_marks")
         m.d.comb += [
             rounding.flags.overflow.eq(self._of_banks(step, lambda bank: bank.overflow)),
             self.result.valid.eq(step.control.valid & step.final & step.last_part),

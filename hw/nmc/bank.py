@@ -19,8 +19,8 @@ class Bank(wiring.Component):
 
     The ports are those of a `Lane`, side by side, and every input comes one cycle earlier.
     `entering` is valid only for steps that the bank serves, and `live` has a bit for each byte.
-    The tails are clocked only while a step is in the bank, and the heads and the multipliers only
-    while one is in them.
+    The tails are clocked only while a step is in the bank. The heads, the multipliers and the
+    narrowing of FP16 and the 8-bit floats are clocked only while one is in them.
     """
 
     entering: data.View
@@ -56,7 +56,8 @@ class Bank(wiring.Component):
     def serves(self, step: data.View) -> Value:
         copies = (UNTYPED,) if isinstance(self.lane, IntegerLane) else ()
         typed: Value = step.dtype.matches(*copies, *self.lane.types)
-        return typed & step.route.matches(*self.lane.ways)
+        routed: Value = step.route.matches(*self.lane.ways)
+        return typed & routed
 
     def lead(self, step: data.View) -> Value:
         return select(step.route, {route: way.lead for route, way in self.lane.ways.items()})
@@ -110,6 +111,11 @@ class Bank(wiring.Component):
             if lead:
                 gated_domain(m, platform, name, inside[:-1].any())
                 clocks[f"{name}_clk"] = ClockSignal(name)
+        if small := self.lane.small_types:
+            step = self.leaving
+            narrowing = step.valid & self.serves(step) & step.dtype.matches(*small)
+            gated_domain(m, platform, "small", occupancy(m, narrowing, 2, "in_small").any())
+            clocks["small_clk"] = ClockSignal("small")
         in_tail = occupancy(m, Cat(joining).any(), RESULT_LATENCY - 1, "in_tail")
         gated_domain(
             m, platform, "tail", wire(m, "awake", Cat(self.entering.valid, *ahead, in_tail).any())

@@ -7,9 +7,11 @@ from amaranth.lib import data
 from amaranth.utils import ceil_log2
 
 from msgengine.hw.nmc.floats import FloatFormat
-from msgengine.hw.nmc.pipeline import select, wire
+from msgengine.hw.nmc.pipeline import either, select, wire
 
 _GROUP = 8
+_NIBBLE = 4
+_NIBBLE_ZEROS = Cat(Const(min(_NIBBLE - n.bit_length(), 3), 2) for n in range(1 << _NIBBLE))
 
 
 class Unpacked(NamedTuple):
@@ -53,7 +55,9 @@ def leading_zeros(m: Module, value: Value) -> Value:
     groups = [padded[top - _GROUP : top] for top in range(len(padded), 0, -_GROUP)]
     coarse = wire(m, "empty_groups", _first([group.any() for group in groups]))
     leading = wire(m, "leading_group", select(coarse, dict(enumerate(groups))))
-    return Cat(_first([leading[~bit] for bit in range(_GROUP)]), coarse)
+    half_empty = wire(m, "half_empty", leading[_NIBBLE:] == 0)
+    nibble = either(half_empty, leading[:_NIBBLE], leading[_NIBBLE:])
+    return Cat(_NIBBLE_ZEROS.word_select(nibble, 2), half_empty, coarse)
 
 
 def _first(bits: list[Value]) -> Value:

@@ -1,18 +1,27 @@
 """Integer units, on 64 bits that hold one element or several. Carries stop at elements' tops."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 
 from msgengine.hw.abi.wqe import ELEMENT_BYTES, DataType, Operator
 from msgengine.hw.nmc.operation import PASS, sized
-from msgengine.hw.nmc.pipeline import delay, select, wire
+from msgengine.hw.nmc.pipeline import delay, select, stage, wire
 from msgengine.hw.nmc.unit import COMBINER_LATENCY, Combiner, Multiplier
 
 INTEGER_BITS = 64
 
 _Types = tuple[DataType, ...]
 _SIGNED = DataType.INT8, DataType.INT32, DataType.INT64
+
+
+class _Added(NamedTuple):
+    op: Value
+    dtype: Value
+    a: Value
+    b: Value
+    total: Value
 
 
 class IntegerCombiner(Combiner):
@@ -27,11 +36,12 @@ class IntegerCombiner(Combiner):
         if not self._types:
             m.d.comb += self.result.eq(delay(m, self.a, COMBINER_LATENCY, "a"))
             return m
-        ports = self.op, self.dtype, self.a, self.b
-        op, dtype, a, b = (delay(m, port, 1, port.name) for port in ports)
-        tops = wire(m, "tops", _tops(dtype, self._types))
-        total = wire(m, "total", _add(a, Mux(op == Operator.SUM, b, ~b), tops))
-        # Where the top bits agree, that of a + ~b is low if the rest of a is the greater.
+        op, dtype, a, b = (
+            delay(m, port, 1, port.name) for port in (self.op, self.dtype, self.a, self.b)
+        )
+        total = _add(m, "total", a, Mux(op == Operator.SUM, b, ~b), _tops(dtype, self._types))
+        op, dtype, a, b, total = stage(m, "added", _Added(op, dtype, a, b, total))
+        # Where the top bits agree, that of a + ~b is high if the rest of a is no greater.
         a_top_wins = Mux(dtype.matches(*_SIGNED), b, a)
         greater = wire(m, "greater", (a ^ b) & a_top_wins | ~(a ^ b) & ~total)
         a_greater = wire(m, "a_greater", _each(greater, dtype, self._types, _spread_top))
@@ -44,7 +54,7 @@ class IntegerCombiner(Combiner):
             Operator.XOR: a ^ b,
             Operator.MAX: a & take_a | b & ~take_a,
         }
-        m.d.comb += self.result.eq(delay(m, select(op, results), COMBINER_LATENCY - 1, "result"))
+        m.d.comb += self.result.eq(delay(m, select(op, results), COMBINER_LATENCY - 2, "result"))
         return m
 
 
@@ -58,7 +68,7 @@ class IntegerMultiplier(Multiplier):
     def __init__(self, types: _Types) -> None:
         self._types = types
         digits = INTEGER_BITS // 8
-        super().__init__(INTEGER_BITS, interval=digits, latency=digits + 2)
+        super().__init__(INTEGER_BITS, interval=digits, latency=digits + 4)
 
     def elaborate(self, platform: object) -> Module:
         m, types = Module(), self._types
@@ -68,23 +78,23 @@ class IntegerMultiplier(Multiplier):
         m.d.sync += b.eq(
             Mux(self.start, self.b, _each(b, dtype, types, lambda x: x.rotate_left(8)))
         )
-        digits = wire(m, "digits", _each(b, dtype, types, lambda x: x[-8:].replicate(len(x) // 8)))
+        digits = _each(b, dtype, types, lambda x: x[-8:].replicate(len(x) // 8))
+
+        digits, a = delay(m, digits, 1, "digits"), delay(m, a, 1, "multiplicand")
         products = [
             wire(m, f"byte_product_{n}", a.word_select(n, 8) * digits.word_select(n, 8))
             for n in range(INTEGER_BITS // 8)
         ]
+
         low = delay(m, Cat(product[:8] for product in products), 1, "low")
         high = delay(m, Cat(product[8:] for product in products), 1, "high")
+        dtype = delay(m, dtype, 2, "row_dtype")
+        row = _add(m, "row", low, _each(high, dtype, types, _byte_up), _tops(dtype, types))
 
-        dtype = delay(m, dtype, 1, "total_dtype")
-        tops = wire(m, "tops", _tops(dtype, types))
+        row, dtype = delay(m, row, 1, "row"), delay(m, dtype, 1, "total_dtype")
         total = Signal(INTEGER_BITS, reset_less=True)
-        x, y = (
-            wire(m, name, _each(value, dtype, types, lambda x: (x << 8)[: len(x)]))
-            for name, value in {"high_moved": high, "total_moved": total}.items()
-        )
-        carries = wire(m, "carries", (((x & y | x & low | y & low) & ~tops) << 1)[:INTEGER_BITS])
-        m.d.sync += total.eq(_add(wire(m, "sums", x ^ y ^ low), carries, tops))
+        moved = _each(total, dtype, types, _byte_up)
+        m.d.sync += total.eq(_add(m, "total", row, moved, _tops(dtype, types)))
         m.d.comb += self.result.eq(total)
         return m
 
@@ -102,7 +112,12 @@ def _spread_top(element: Value) -> Value:
     return Mux(element[-1], Const((1 << len(element)) - 1), 0)
 
 
-def _add(a: Value, b: Value, tops: Value) -> Value:
+def _byte_up(element: Value) -> Value:
+    return (element << 8)[: len(element)]
+
+
+def _add(m: Module, name: str, a: Value, b: Value, tops: Value) -> Value:
+    b, tops = wire(m, f"{name}_addend", b), wire(m, f"{name}_tops", tops)
     return ((a & ~tops) + (b & ~tops))[:INTEGER_BITS] ^ (a ^ b) & tops
 
 

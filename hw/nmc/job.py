@@ -104,8 +104,8 @@ def _beat_fields(config: Config) -> dict[str, ShapeLike]:
 def strobes(config: Config, beat: data.View) -> Value:
     """A bit for each byte of a beat, high from its `first_byte` to its `last_byte`."""
     every_byte = ~Const(0, config.nmc_bytes)
-    from_first: Value = (every_byte << beat.first_byte)[: config.nmc_bytes]
-    return from_first & every_byte >> ~beat.last_byte
+    inside: Value = (every_byte << beat.first_byte) & (every_byte >> ~beat.last_byte)
+    return inside[: config.nmc_bytes]
 
 
 def place_layout(config: Config) -> data.StructLayout:

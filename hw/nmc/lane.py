@@ -37,13 +37,15 @@ class Lane(wiring.Component, ABC):
     - PRODUCT: it is partial * a, or partial + a * scale.
 
     `entering` goes with the operands. `joining` is the same step as it reaches the tail, after its
-    way's `lead`. `TOTAL_LATENCY` cycles later it is `leaving`, and shows `total` and `flags`.
-    `result` is the total in the element type, `RESULT_LATENCY` cycles after joining, with earlier
-    parts of its word below it. `overflow` is that of this last rounding.
+    way's `lead`, and `leaving` as it ends there. A cycle later, `TOTAL_LATENCY` after joining, it
+    shows `total` and `flags`. `result` is the total in the element type, `RESULT_LATENCY` cycles
+    after joining, with earlier parts of its word below it. `overflow` is that of this rounding.
+    A step of one of `small_types` needs `small_clk` for the two edges after it is leaving.
     """
 
     head_clk: Signal
     product_clk: Signal
+    small_clk: Signal
     entering: data.View
     joining: data.View
     leaving: data.View
@@ -61,6 +63,7 @@ class Lane(wiring.Component, ABC):
         self, types: tuple[DataType, ...], bits: int, wide_bits: int, multiplier: Multiplier | None
     ) -> None:
         self.types = types
+        self.small_types: tuple[DataType, ...] = ()
         self.multiplier = multiplier
         self.ways = {Route.DIRECT: Way(0)}
         if types:
@@ -69,7 +72,7 @@ class Lane(wiring.Component, ABC):
             self.ways[Route.PRODUCT] = Way(multiplier.latency, multiplier.interval - 1)
         super().__init__(
             {
-                **dict.fromkeys(("head_clk", "product_clk", "live"), In(1)),
+                **dict.fromkeys(("head_clk", "product_clk", "small_clk", "live"), In(1)),
                 **dict.fromkeys(("entering", "joining", "leaving"), In(CONTROL)),
                 **dict.fromkeys(("a", "b"), In(bits)),
                 **dict.fromkeys(("partial", "scale"), In(wide_bits)),
@@ -82,9 +85,9 @@ class Lane(wiring.Component, ABC):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        for name, clock in {"head": self.head_clk, "product": self.product_clk}.items():
+        for name in "head", "product", "small":
             m.domains += ClockDomain(name, reset_less=True, local=True)
-            m.d.comb += ClockSignal(name).eq(clock)
+            m.d.comb += ClockSignal(name).eq(getattr(self, f"{name}_clk"))
         a, b = self._operands(m)
         arrivals: dict[Route, tuple[ValueLike, ...]] = {Route.DIRECT: (a, b, 0)}
         if Route.HEAD in self.ways:
@@ -102,7 +105,7 @@ class Lane(wiring.Component, ABC):
             self.total.eq(delay(m, tail.result, 1, "total")),
             self.flags.eq(delay(m, flags, 1, "total_flags")),
         ]
-        self._finish(m)
+        self._finish(m, tail.result)
         return m
 
     def _head(self, m: Module, a: Value, b: Value) -> tuple[ValueLike, ...]:
@@ -138,7 +141,7 @@ class Lane(wiring.Component, ABC):
         """What the tail may add to a product that took `edges` edges."""
 
     @abstractmethod
-    def _finish(self, m: Module) -> None:
+    def _finish(self, m: Module, next_total: Value) -> None:
         """Drive `result` and `overflow`."""
 
 
@@ -166,7 +169,7 @@ class IntegerLane(Lane):
     def _addend(self, m: Module, edges: int) -> ValueLike:
         return 0
 
-    def _finish(self, m: Module) -> None:
+    def _finish(self, m: Module, next_total: Value) -> None:
         m.d.comb += self.result.eq(delay(m, self.total, RESULT_LATENCY - TOTAL_LATENCY, "result"))
 
 
@@ -184,6 +187,7 @@ class FloatLane(Lane):
         self._deficits = {dtype: floats.deficit(self._formats[dtype], wide) for dtype in types}
         multiplier = FloatMultiplier(wide, self._deficits, digits) if digits else None
         super().__init__(types, bits, wide.bits, multiplier)
+        self.small_types = tuple(dtype for dtype in types if self._deficits[dtype])
 
     def _combiner(self) -> Combiner:
         return FloatAdder(self._wide)
@@ -207,20 +211,26 @@ class FloatLane(Lane):
     def _addend(self, m: Module, edges: int) -> ValueLike:
         return delay(m, self.partial, edges, "partial", "product")
 
-    def _finish(self, m: Module) -> None:
-        total: Value = self.total
-        if self.multiplier and any(self._deficits.values()):
-            multiplied = self.leaving.route == Route.PRODUCT
-            amount = Mux(multiplied, select(self.leaving.dtype, self._deficits), 0)
-            total = floats.rebias(m, total, wire(m, "deficit", amount))
-        total = delay(m, total, 1, "unrounded")
-        dtype = delay(m, self.leaving.dtype, 1, "unrounded_dtype")
+    def _finish(self, m: Module, next_total: Value) -> None:
+        totals = dict.fromkeys(self.types, delay(m, self.total, 1, "unrounded"))
+        if self.small_types:
+            totals |= dict.fromkeys(self.small_types, self._small_total(m, next_total))
+        dtype = delay(m, self.leaving.dtype, 2, "leaving_dtype")
         result = Signal.like(self.result, name="rounded", reset_less=True)
         words, overflows = {}, {}
         for code, format in self._formats.items():
-            element, overflows[code] = floats.narrow(m, format, self._wide, total)
+            element, overflows[code] = floats.narrow(m, format, self._wide, totals[code])
             words[code] = Cat(result[format.bits :], element)
-        with m.If(delay(m, self.leaving.valid, 1, "unrounded_valid")):
-            m.d.sync += result.eq(select(dtype, words))
+        valid = delay(m, self.leaving.valid, 2, "leaving_valid")
+        m.d.sync += result.eq(Mux(valid, select(dtype, words), result))
         overflow = delay(m, select(dtype, overflows), 1, "overflow")
         m.d.comb += [self.result.eq(result), self.overflow.eq(overflow)]
+
+    def _small_total(self, m: Module, next_total: Value) -> Value:
+        """The total, ready to be narrowed, in registers that stand still for FP32 and BF16."""
+        total = delay(m, next_total, 1, "small_total", "small")
+        if self.multiplier:
+            step = self.leaving
+            amount = Mux(step.route == Route.PRODUCT, select(step.dtype, self._deficits), 0)
+            total = floats.rebias(m, total, delay(m, amount, 1, "deficit", "small"))
+        return delay(m, total, 1, "small_unrounded", "small")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple, TypeVar
 
-from amaranth import Module, Mux, Signal, Value
+from amaranth import Const, Module, Mux, Signal, Value
 from amaranth.hdl import ValueLike
 from amaranth.lib import data
 
@@ -18,6 +18,11 @@ def wire(m: Module, name: str, value: Value) -> Signal:
     return signal
 
 
+def fields(layout: data.Layout, name: str) -> data.View:
+    """A signal with a layout, which type checkers know as a view."""
+    return data.View(layout, Signal(layout, name=name))
+
+
 def record(layout: data.Layout, name: str) -> data.View:
     """A register with no reset, for fields that a valid bit guards."""
     return data.View(layout, Signal(layout, name=name, reset_less=True))
@@ -25,12 +30,12 @@ def record(layout: data.Layout, name: str) -> data.View:
 
 def delay(m: Module, value: ValueLike, edges: int, name: str, domain: str = "sync") -> Value:
     """`value` as it was `edges` edges of `domain` ago. The registers have no reset."""
-    value = Value.cast(value)
+    delayed: Value = Value.cast(value)
     for stage in range(1, edges + 1):
-        register = Signal(value.shape(), name=f"{name}_{stage}", reset_less=True)
-        m.d[domain] += register.eq(value)
-        value = register
-    return value
+        register = Signal(delayed.shape(), name=f"{name}_{stage}", reset_less=True)
+        m.d[domain] += register.eq(delayed)
+        delayed = register
+    return delayed
 
 
 def stage(m: Module, name: str, values: _Fields) -> _Fields:
@@ -47,6 +52,12 @@ def occupancy(m: Module, entering: Value, stages: int, name: str) -> Signal:
     occupied = Signal(stages, name=name)
     m.d.sync += occupied.eq(occupied << 1 | entering)
     return occupied
+
+
+def either(choice: Value, high: Value, low: Value) -> Value:
+    """A `Mux` that simulators run without a branch, for a choice that random data decides."""
+    width = max(len(high), len(low))
+    return low ^ (low ^ high) & (Const(0, width) - choice)[:width]
 
 
 def select(code: Value, choices: Mapping[_Code, ValueLike]) -> Value:

@@ -97,5 +97,5 @@ class Reader(wiring.Component):
         gated_domain(m, platform, "take", self.feed.take)
         taken = Signal.like(self.aligned, reset_less=True)
         m.d.take += taken.eq(offered.data)
-        window = Cat(taken[8:], offered.data)
-        m.d.comb += self.aligned.eq(window >> (self.feed.shift << 3))
+        window = Cat(taken, offered.data)
+        m.d.comb += self.aligned.eq((window >> (self.feed.shift << 3))[8:])

@@ -11,7 +11,7 @@ from msgengine.hw.lib.queues import Queue, SramQueue, fire
 from msgengine.hw.nmc.bursts import WRITE_BURST_BEATS
 from msgengine.hw.nmc.command import done_layout
 from msgengine.hw.nmc.job import MARKS, receipt_layout
-from msgengine.hw.nmc.pipeline import wire
+from msgengine.hw.nmc.pipeline import fields, wire
 
 
 class Retirer(wiring.Component):
@@ -50,7 +50,7 @@ class Retirer(wiring.Component):
         wiring.connect(m, ended.o, wiring.flipped(self.done))
 
         oldest = receipts.o.payload
-        marks = Signal(MARKS)
+        marks = fields(MARKS, "marks")
         failed_before = Signal()
         answered = wire(m, "answered", receipts.o.valid & (oldest.empty | self.b.valid))
         refused = ~oldest.empty & is_error(self.b.payload.resp)

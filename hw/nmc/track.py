@@ -8,7 +8,7 @@ from msgengine.hw.config import Config
 from msgengine.hw.nmc.job import work_layout
 from msgengine.hw.nmc.lane import RESULT_LATENCY, TOTAL_LATENCY
 from msgengine.hw.nmc.operation import CONTROL, FLAGS
-from msgengine.hw.nmc.pipeline import record, wire
+from msgengine.hw.nmc.pipeline import fields, record, wire
 
 
 class Track(wiring.Component):
@@ -62,8 +62,8 @@ class Track(wiring.Component):
             if place in self._leads:
                 arriving = self._step(Mux(placed[place], self.work, behind))
 
-        tail = [Signal(self._step, name=f"tail_{age}") for age in range(RESULT_LATENCY + 1)]
-        joining = Signal(self._step, name="next_tail")
+        tail = [fields(self._step, f"tail_{age}") for age in range(RESULT_LATENCY + 1)]
+        joining = fields(self._step, "next_tail")
         before = [joining, *tail[:TOTAL_LATENCY], self.totalled, *tail[TOTAL_LATENCY + 1 : -1]]
         m.d.sync += [step.eq(earlier) for step, earlier in zip(tail, before, strict=True)]
         flags = tail[TOTAL_LATENCY].marks.flags.as_value() | self.flags.as_value()
@@ -71,7 +71,7 @@ class Track(wiring.Component):
             joining.eq(arriving),
             joining.control.valid.eq((occupied >> 1 | placed)[0]),
             self.joining.eq(joining.control),
-            self.leaving.eq(tail[TOTAL_LATENCY - 1].control),
+            self.leaving.eq(tail[TOTAL_LATENCY - 2].control),
             self.totalled.eq(tail[TOTAL_LATENCY]),
             self.totalled.marks.flags.eq(flags),
             self.rounded.eq(tail[-1]),
