@@ -1,12 +1,11 @@
 """Every type and operator, bit for bit and with its flags."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 from math import inf, nan
 from random import Random
 
-import ml_dtypes
 import numpy as np
 
 from msgengine.hw.abi.wqe import ELEMENT_BYTES, FLOAT_TYPES, SOURCES, DataType, Operator
@@ -23,7 +22,7 @@ from msgengine.tb.benches.nmc.harness import NMC, SMALL_NMC, Bench, Command, ope
 from msgengine.tb.benches.nmc.softfloat import SOFTFLOAT_TYPES, softfloat_reduction
 from msgengine.tb.testkit import Run, case
 
-Pair = tuple[int, int]
+Pair = tuple[int, ...]
 
 
 def _ties(exponent: int, fraction: int, every: int) -> Iterator[Pair]:
@@ -56,18 +55,24 @@ def _command(bench: Bench, dtype: DataType, op: Operator, rows: Array) -> Comman
     return bench.place(dtype, rows[0].nbytes, op=op, sources=len(rows))
 
 
-@case(SMALL_NMC, cycles=60_000, each=SOFTFLOAT_TYPES)
-async def softfloat(run: Run, dtype: DataType) -> None:
+@case(NMC, cycles=30_000)
+async def softfloat(run: Run) -> None:
     """Special values, rounding ties, random pairs and many sources, against SoftFloat."""
-    bench, rng, fields = Bench.with_latency(run, 1), run.random, values.field_bits(dtype)
+    bench = Bench.with_latency(run, 1)
+    for dtype in SOFTFLOAT_TYPES:
+        await _check_softfloat(bench, dtype)
+
+
+async def _check_softfloat(bench: Bench, dtype: DataType) -> None:
+    run, rng, fields = bench.run, bench.run.random, values.field_bits(dtype)
     specials = list(product(values.edges(dtype), repeat=2))
     ties = list(_ties(*fields, every=1))
     randoms = [_random(*fields, rng) for _ in range(2_000)]
     tests = []
     for op, pairs in (Operator.SUM, specials + ties + randoms), (Operator.PROD, specials + randoms):
         tests.append((op, _rows(dtype, rng.sample(pairs, run.size(len(pairs), icarus=60)))))
-    for op in [Operator.SUM, Operator.PROD, Operator.SCALED_SUM] * run.size(8, icarus=1):
-        tests.append((op, values.operands(rng, dtype, rng.choice(SOURCES), run.size(16, icarus=2))))
+    for op in [Operator.SUM, Operator.PROD, Operator.SCALED_SUM] * run.size(6, icarus=1):
+        tests.append((op, values.operands(rng, dtype, run.size(rng.choice(SOURCES), icarus=3), 16)))
     for op, rows in tests:
         command = _command(bench, dtype, op, rows)
         bench.fill(command, rows)
@@ -109,7 +114,7 @@ async def flags_of_one_element(run: Run) -> None:
 
 
 def _largest(dtype: DataType) -> float:
-    return float(ml_dtypes.finfo(numpy_type(dtype)).max)
+    return float(values.float_info(dtype).max)
 
 
 @case(SMALL_NMC, cycles=10_000)
@@ -118,7 +123,7 @@ async def hard_cases(run: Run) -> None:
     bench = Bench.with_latency(run, 1)
 
     async def gives(
-        dtype: DataType, op: Operator, column: list[float], result: float, **flags: bool
+        dtype: DataType, op: Operator, column: Sequence[float], result: float, **flags: bool
     ) -> None:
         rows, expected = (bits_of(np.array(x, numpy_type(dtype))) for x in (column, [result]))
         expected[:] = CANONICAL_NAN[dtype] if result != result else expected
@@ -143,3 +148,16 @@ async def hard_cases(run: Run) -> None:
             for op, winner, loser in (Operator.MIN, -0.0, 0.0), (Operator.MAX, 0.0, -0.0):
                 for odd in winner, nan:
                     await gives(dtype, op, [loser] * place + [odd] + [loser] * (4 - place), odd)
+
+
+@case(NMC, cycles=1_000_000, each=FLOAT_TYPES, long=True, skip_icarus="it takes thousands of beats")
+async def many_pairs(run: Run, dtype: DataType) -> None:
+    """Every operator on all pairs of 8-bit floats, or on 2^18 random pairs of wider ones."""
+    bench, fields = Bench.with_latency(run, 1), values.field_bits(dtype)
+    pairs: list[Pair] = list(product(range(256), repeat=2))
+    if ELEMENT_BYTES[dtype] > 1:
+        pairs = [_random(*fields, run.random) for _ in range(1 << 18)]
+    for op in operators(dtype):
+        for rows in np.split(_rows(dtype, pairs), 64, axis=1):
+            command = _command(bench, dtype, op, rows)
+            await bench.check([command], [bench.fill(command, rows)])

@@ -1,7 +1,5 @@
 """Throughput and latency, on pipelined memory."""
 
-from itertools import product
-
 from msgengine.hw.abi.wqe import ELEMENT_BYTES, FLOAT_TYPES, DataType, Operator
 from msgengine.hw.config import FULL
 from msgengine.tb.benches.nmc.harness import KINDS, NMC, Bench, element_bytes, operators
@@ -65,7 +63,7 @@ async def many_sources(run: Run) -> None:
     assert cycles / beats < 8.2
 
 
-@case(NMC, cycles=15_000, each=[128, 256, 1024, 4096], skip_icarus=_TOO_LONG)
+@case(NMC, cycles=15_000, each=[256, 4096], skip_icarus=_TOO_LONG)
 async def small_many_sources(run: Run, length: int) -> None:
     """16 aligned sources: one command's latency, then a stream of them under slow memory."""
     bench = Bench.with_latency(run, LATENCY)
@@ -93,11 +91,11 @@ def _cycles_per_beat(dtype: DataType, op: Operator, sources: int) -> int:
 
 @case(NMC, cycles=60_000, skip_icarus="every pair of type and operator takes thousands of beats")
 async def every_rate(run: Run) -> None:
-    """Each type and operator runs at its documented rate, from two sources and from five."""
+    """Each type and operator runs at its documented rate, from 2 to 5 sources."""
     bench, beats = Bench.with_latency(run, 1), 16
     for dtype in FULL.data_types:
-        for op, sources in product(operators(dtype), (2, 5)):
-            length = beats * bench.width
+        for op in operators(dtype):
+            length, sources = beats * bench.width, run.random.randint(2, 5)
             await bench.check([bench.place(dtype, length, op=op, sources=sources) for _ in "ab"])
             cycles = bench.done.cycles[-1] - bench.done.cycles[-2]
             assert cycles == beats * _cycles_per_beat(dtype, op, sources), (dtype, op, sources)

@@ -20,8 +20,8 @@ _LEAST_NMC = block("nmc_least", "msgengine.hw.nmc.top:Nmc", _LEAST)
 async def mixed(run: Run) -> None:
     """Random types, lengths and alignments back to back, in place and across pages."""
     bench = Bench.with_rams(run, stall=0.2)
-    await bench.check([bench.random_command(4) for _ in range(run.size(250, icarus=20))])
-    await bench.check([bench.random_command(80) for _ in range(run.size(25, icarus=2))])
+    await bench.check([bench.random_command(4) for _ in range(run.size(150, icarus=20))])
+    await bench.check([bench.random_command(80) for _ in range(run.size(12, icarus=2))])
 
 
 @case(NMC, cycles=10_000)

@@ -1,6 +1,7 @@
 """Operands and scales that reach the corners of the arithmetic."""
 
 from random import Random
+from typing import Any
 
 import ml_dtypes
 import numpy as np
@@ -15,9 +16,13 @@ from msgengine.tb.benches.nmc.expected import (
 )
 
 
+def float_info(dtype: DataType) -> Any:
+    return ml_dtypes.finfo(numpy_type(dtype))  # type: ignore[no-untyped-call]
+
+
 def field_bits(dtype: DataType) -> tuple[int, int]:
     """Of a float's exponent and fraction."""
-    info = ml_dtypes.finfo(numpy_type(dtype))
+    info = float_info(dtype)
     return info.nexp, info.nmant
 
 
@@ -47,7 +52,7 @@ def operands(rng: Random, dtype: DataType, sources: int, count: int) -> Array:
     noise = np.frombuffer(generator.bytes(sources * count * size), f"u{size}").reshape(shape)
     body = noise
     if dtype in FLOAT_TYPES and rng.random() < 0.8:
-        info = ml_dtypes.finfo(numpy_type(dtype))
+        info = float_info(dtype)
         centre = rng.choice([1, 1, 1, float(info.smallest_normal), float(info.max) / 8])
         magnitudes = centre * 2 ** generator.uniform(-2, 2, shape)
         body = bits_of((magnitudes * generator.choice([-1, 1], shape)).astype(numpy_type(dtype)))
