@@ -52,6 +52,7 @@ def test_json(run):
         "version": 1,
         "collective": "all_reduce",
         "algorithm": "one_shot",
+        "doorbell": "express",
         "group": [0, 1, 2],
         "root": None,
         "overflow": [],
