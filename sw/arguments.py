@@ -1,6 +1,6 @@
 """From what a caller passes for a collective, to a program and one input a rank."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -62,7 +62,7 @@ def checked_group(group: Iterable[int] | None, ranks: int) -> tuple[int, ...]:
     """Distinct ranks below `ranks`; by default, all."""
     if group is None:
         return tuple(range(ranks))
-    if not isinstance(group, Iterable):
+    if not np.iterable(group):
         raise UsageError(f"a group is a list of ranks, not {group!r}")
     members: list[int] = []
     for rank in group:
@@ -111,6 +111,8 @@ def checked_arrays(
     Whatever stands for a rank that has no input is replaced by an empty array.
     """
     root = whole_number("root", root, most=ranks - 1)
+    if isinstance(arrays, Mapping | Set | str | bytes):
+        raise UsageError(f"expected a list of arrays, one a rank, not a {type(arrays).__name__}")
     try:
         listed = list(arrays)
         given = {

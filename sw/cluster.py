@@ -1,6 +1,8 @@
 """A simulated cluster, with a method for each collective."""
 
+import os
 from functools import cached_property
+from pathlib import Path
 from typing import Self
 
 from msgengine.sw.device import Simulation
@@ -34,9 +36,13 @@ class Cluster(Group):
         engines: int | None = None,
         seed: int = 0,
         doorbell: str = "express",
-        waves: Waves | None = None,
+        waves: Waves | str | os.PathLike[str] | None = None,
     ) -> None:
         self.doorbell = choose("doorbell", doorbell, {mode: mode for mode in _DOORBELLS})
+        if isinstance(waves, str | os.PathLike):
+            waves = Waves(Path(waves))
+        if not isinstance(waves, Waves | None):
+            raise UsageError(f"waves is a file's path or a Waves, not {waves!r}")
         if not isinstance(sim, Simulation):
             sim = start_simulation(sim, ranks, engines, seed, topology, waves)
         elif waves:

@@ -49,6 +49,8 @@ def element_type(dtype: TypeLike) -> DataType:
         return dtype
     if isinstance(dtype, str):
         return choose("element type", dtype, _TYPES, _TYPE_ALIASES)
+    if dtype is None:  # which numpy would take for float64
+        raise UsageError("None is not an element type")
     try:
         name = np.dtype(dtype).name
     except (TypeError, ValueError):

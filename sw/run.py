@@ -1,6 +1,7 @@
 """One collective from files or random data, checked against numpy."""
 
 import re
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -193,7 +194,20 @@ def _read_inputs(request: Request, collective: Collective, group: list[int] | No
     dtype = None if request.dtype is None else element_type(request.dtype)
     arrays = [npy.read_array(path, dtype) for path in request.inputs]
     names = [str(path) for path in request.inputs]
+    if _is_in_shell_order(names):
+        print(
+            "warning: the files are in text order, with 10 before 2, and ranks take them in that "
+            f"order; for rank order, write a range such as rank{{0..{files - 1}}}.npy",
+            file=sys.stderr,
+        )
     return arguments.checked_arrays(collective, arrays, files, request.root, names)
+
+
+def _is_in_shell_order(names: list[str]) -> bool:
+    """Whether names that differ only in their numbers are sorted as text, and not as numbers."""
+    numbers = [[int(digits) for digits in re.findall(r"\d+", name)] for name in names]
+    alike = len({re.sub(r"\d+", "", name) for name in names}) == 1
+    return alike and numbers != sorted(numbers) and names == sorted(names)
 
 
 def _count(

@@ -1,6 +1,7 @@
 """Runs a command-line program so that an error ends as a line or two and its exit status."""
 
 import os
+import signal
 import sys
 
 import typer
@@ -13,6 +14,11 @@ def run_program(app: typer.Typer) -> None:
     app.pretty_exceptions_enable = False
     try:
         app()
+    except SystemExit as exit:
+        # Typer and rich turn a closed pipe into status 1, which here means a wrong result.
+        if isinstance(exit.__context__, BrokenPipeError):
+            sys.exit(128 + signal.SIGPIPE)
+        raise
     except Exception as error:
         if os.environ.get("MSGENGINE_DEBUG"):
             raise

@@ -32,6 +32,7 @@ from msgengine.tb.simulators.rtl_device import (
 )
 
 _PROGRESS_S = 0.1
+_BUFFERS = 3  # input, output and scratch
 
 
 class NativeSimulation(Simulation):
@@ -83,10 +84,11 @@ class NativeSimulation(Simulation):
     @classmethod
     def check_job_size(cls, topology: Topology, bytes_per_rank: int) -> None:
         host_bytes = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-        if topology.ranks * bytes_per_rank > host_bytes:
+        if _BUFFERS * topology.ranks * bytes_per_rank > host_bytes:
             raise UsageError(
-                f"{bytes_per_rank:,} bytes on each of {topology.ranks} ranks do not fit in this "
-                f"machine's {host_bytes:,} bytes of memory; use a smaller size or fewer ranks"
+                f"input, output and scratch of {bytes_per_rank:,} bytes on each of "
+                f"{topology.ranks} ranks do not fit in this machine's {host_bytes:,} bytes of "
+                "memory; use a smaller size or fewer ranks"
             )
 
     def _power_on(self) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 
 from msgengine.hw.abi.posted import Target
 from msgengine.hw.abi.status import Status
+from msgengine.sw.checks import whole_number
 from msgengine.sw.device import Event, Simulation, Traffic
 from msgengine.sw.errors import UsageError
 from msgengine.sw.topology import Topology
@@ -55,7 +56,7 @@ class ReferenceSimulation(Simulation):
         self._run(lambda: self._transport.settled)
 
     def advance(self, cycles: int) -> None:
-        end = self.now + cycles
+        end = self.now + whole_number("cycles", cycles)
         self._run(lambda: False, end)
         self._run_until(end)
 

@@ -61,6 +61,8 @@ def name_of(path: str | os.PathLike[str]) -> str:
 
 def read_file(path: str | os.PathLike[str], most_bytes: int = MOST_FILE_BYTES) -> bytes:
     """The content of a file, or of standard input for "-"."""
+    if not isinstance(path, str | os.PathLike):
+        raise UsageError(f"expected a file's path, not {path!r}")
     try:
         if path == "-":
             content = sys.stdin.buffer.read(most_bytes + 1)
