@@ -38,6 +38,7 @@ class _Added(NamedTuple):
     invalid: Value
     exponent: Value
     total: Value
+    subnormal_stop: Value
 
 
 class FloatAdder(Combiner):
@@ -91,13 +92,13 @@ def _add(m: Module, x: _Ordered) -> _Added:
     aligned = wire(m, "aligned", Cat(smaller >> x.distance | (smaller & ~kept).any(), 0))
     addend = either(x.subtract, ~aligned, aligned)
     total = (Cat(Const(0, _EXTRA), x.larger) + addend + x.subtract)[: len(aligned)]
-    return _Added(x.sign, x.subtract, x.nan, x.invalid, x.exponent, total)
+    stop = Const(1 << len(total) - 1) >> x.exponent
+    return _Added(x.sign, x.subtract, x.nan, x.invalid, x.exponent, total, stop)
 
 
 def _normalise(m: Module, x: _Added) -> Unrounded:
     """Shift the leading one into the carry's place, or as far as the exponent allows."""
-    subnormal_stop = Const(1 << len(x.total) - 1) >> x.exponent
-    shift = wire(m, "shift", leading_zeros(m, x.total | subnormal_stop))
+    shift = wire(m, "shift", leading_zeros(m, x.total | x.subnormal_stop))
     normal = wire(m, "normal", (x.total << shift)[: len(x.total)])
     rest, half, fraction = normal[:_EXTRA], normal[_EXTRA], normal[_EXTRA + 1 : -1]
     exponent = Mux(normal[-1], (x.exponent + 1 - shift)[: len(x.exponent)], 0)
