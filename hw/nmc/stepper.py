@@ -81,11 +81,12 @@ class Stepper(wiring.Component):
 
     def _describe_beat(self, m: Module, rest: data.View) -> None:
         work, place = self.work, self.place.payload
+        last = wire(m, "last", rest.last & self._last_beat)
         m.d.comb += [
             work.first_byte.eq(rest.first_byte),
             work.last_byte.eq(Mux(self._last_beat, rest.last_byte, -1)),
-            work.last.eq(rest.last & self._last_beat),
-            work.ends_burst.eq(work.last | rest.lines.first[: exact_log2(WRITE_BURST_BEATS)].all()),
+            work.last.eq(last),
+            work.ends_burst.eq(last | rest.lines.first[: exact_log2(WRITE_BURST_BEATS)].all()),
             place.tag.eq(rest.tag),
             place.empty.eq(rest.empty),
             place.line.eq(rest.lines.first),
@@ -99,7 +100,8 @@ class Stepper(wiring.Component):
         later_parts = wire(m, "later_parts", ((1 << operation.parts_log2) - 1 - part)[: len(part)])
         with m.If(self.start):
             m.d.sync += part.eq(Mux(work.last_part, 0, part + 1))
-        adds_product = control.scaled & ~rest.first
+        scaled = wire(m, "scaled", operation.op == Operator.SCALED_SUM)
+        adds_product = scaled & ~rest.first
         m.d.comb += [
             self.scale.eq(rest.scale),
             work.first.eq(rest.first),
@@ -107,7 +109,7 @@ class Stepper(wiring.Component):
             work.last_part.eq(later_parts == 0),
             control.route.eq(operation.route),
             control.dtype.eq(operation.dtype),
-            control.scaled.eq(operation.op == Operator.SCALED_SUM),
+            control.scaled.eq(scaled),
             control.skip.eq(skipped_bytes(operation.dtype, later_parts)),
             control.head_op.eq(Mux(rest.first, PASS, operation.op)),
             control.tail_op.eq(Mux(rest.pair, operation.op, Mux(adds_product, Operator.SUM, PASS))),

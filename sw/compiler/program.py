@@ -155,7 +155,7 @@ class Program:
         subgraphs = [Subgraph() for _ in lanes]
         for subgraph, wqes in zip(subgraphs, lanes, strict=True):
             if wqes:
-                subgraph.raw(wqes)
+                subgraph.raw(bytes(wqes))
         return subgraphs
 
     def _checked(self, rank: int, space: Space | str) -> tuple[int, Space]:

@@ -48,4 +48,4 @@ class Layout:
     def _start(self, rank: int, space: Space, block: int) -> int:
         if isinstance(self.count, int):
             return block * self.count
-        return self._ragged_starts[space][rank][block]
+        return int(self._ragged_starts[space][rank][block])

@@ -87,7 +87,7 @@ def test_diff(wqe):
         ("check -", "standard input: it is empty"),
         ("check copy.txt --sim vcs", "choose from verilator, icarus, reference"),
         ("check copy.txt --from yaml", "unknown format 'yaml'"),
-        ("encode copy.txt -o no/copy.bin", "cannot write no/copy.bin"),
+        ("encode copy.txt -o copy.txt/copy.bin", "cannot write copy.txt/copy.bin"),
         ("encode copy.txt --from json -o copy.bin", "copy.txt: line 1: bad JSON"),
         ("export --format rust", "choose from c, json, markdown, systemverilog"),
         ("vectors -o copy.txt", "copy.txt: "),
