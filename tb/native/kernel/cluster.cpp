@@ -63,9 +63,6 @@ void Cluster::start(Cycle start, Cycle end, bool in_parallel) {
     for (Rank& rank : ranks) {
         if (rank.next_cycle < end) awake_.push_back(&rank);
     }
-    // The busiest go first, so that the threads finish together.
-    const auto busier = [](const Rank* a, const Rank* b) { return a->edges > b->edges; };
-    if (in_parallel) std::sort(awake_.begin(), awake_.end(), busier);
     workers_.start(awake_.size(), in_parallel && !awake_.empty());
 }
 

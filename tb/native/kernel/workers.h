@@ -7,7 +7,7 @@
 #include <thread>
 #include <vector>
 
-// Nobody spins: a thread that waits gives its core to whoever else wants it.
+// A thread that waits gives its core to whoever else wants it.
 class Workers {
   public:
     // `task` must not throw.
@@ -23,12 +23,12 @@ class Workers {
     using Lock = std::unique_lock<std::mutex>;
 
     void help();
-    void work(Lock& lock);
+    void work(Lock& lock, bool from_front);
 
     const std::function<void(size_t)> task_;
     std::mutex mutex_;
     std::condition_variable started_, finished_;
-    size_t count_ = 0, taken_ = 0, done_ = 0;
+    size_t front_ = 0, back_ = 0, unfinished_ = 0;  // tasks from front_ to back_ are untaken
     bool closing_ = false;
     std::vector<std::thread> helpers_;
 };
