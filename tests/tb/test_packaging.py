@@ -82,7 +82,9 @@ def test_the_lock_names_every_dependency_by_version_alone(checkout):
 
 @pytest.mark.signoff
 @pytest.mark.parametrize("form", [wheel, git_url])
-def test_a_fresh_install_runs_an_all_reduce_on_the_rtl(checkout, tmp_path, form):
+def test_a_fresh_install_runs_an_all_reduce_on_the_rtl(
+    checkout, tmp_path, form, random_arrays, ring_sum
+):
     if os.environ.get("MSGENGINE_OFFLINE") == "1":
         pytest.skip("a fresh environment downloads its dependencies")
     venv, folder = tmp_path / "venv", tmp_path / "empty"
@@ -92,21 +94,24 @@ def test_a_fresh_install_runs_an_all_reduce_on_the_rtl(checkout, tmp_path, form)
     checkout.rename(tmp_path / "gone")
 
     folder.mkdir()
-    inputs = np.random.default_rng(1).integers(-(2**28), 2**28, (4, 1001), np.int32)
-    names = [f"r{rank}.npy" for rank in range(4)]
-    for name, array in zip(names, inputs, strict=True):
-        np.save(folder / name, array)
+    (folder / "pair.toml").write_text("engines = 1\nnics = 2\nbandwidth_limits = false\n")
     unset = ("MSGENGINE_BUILD_DIR", "PYTHONPATH")
     environment = {name: value for name, value in os.environ.items() if name not in unset}
-    cycles = set()
-    (folder / "pair.toml").write_text("engines = 1\nnics = 2\nbandwidth_limits = false\n")
-    for sim in ("verilator", "icarus", "native"):
-        options = ["--input", *names, "--output", sim, "--sim", sim, "--json"]
-        options += ["--topology", "pair.toml"]
+
+    def cycles_of(sim, dtype):
+        inputs = random_arrays(4, 1001, dtype)
+        names = [f"r{rank}.npy" for rank in range(4)]
+        for name, array in zip(names, inputs, strict=True):
+            np.save(folder / name, array)
+        options = ["--input", *names, "--dtype", dtype, "--output", sim, "--sim", sim, "--json"]
+        options += ["--topology", "pair.toml", "--algorithm", "ring"]
         run = [venv / "bin/msgengine", "run", "all_reduce", *options]
         report = json.loads(subprocess.check_output(run, cwd=folder, env=environment))
         assert report["sim"] == sim
-        cycles.add(report["cycles"])
         for rank in range(4):
-            assert np.array_equal(np.load(folder / sim / f"rank{rank}.npy"), inputs.sum(axis=0))
-    assert len(cycles) == 1
+            assert np.load(folder / sim / f"rank{rank}.npy").tobytes() == ring_sum(inputs).tobytes()
+        return report["cycles"]
+
+    types = ("float32", "bfloat16", "float16", "int32")
+    cycles = {dtype: cycles_of("verilator", dtype) for dtype in types}
+    assert cycles_of("icarus", "int32") == cycles_of("native", "int32") == cycles["int32"]

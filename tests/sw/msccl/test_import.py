@@ -64,13 +64,13 @@ def saved(tmp_path):
 
 @pytest.mark.parametrize("in_place", [False, True])
 @pytest.mark.parametrize("declared", [0, 1])
-@pytest.mark.parametrize(("ranks", "count"), [(3, 1), (5, 7)])
-def test_reduce_scatter_on_odd_ranks(saved, ranks, count, declared, in_place, random_arrays):
+@pytest.mark.parametrize(("ranks", "count", "sim"), [(3, 1, "reference"), (5, 7, "native")])
+def test_reduce_scatter_on_odd_ranks(saved, ranks, count, sim, declared, in_place, random_arrays):
     path, arrays = (
         saved(ring_reduce_scatter(ranks, 2, declared)),
         random_arrays(ranks, ranks * count),
     )
-    with Cluster(ranks, "reference") as cluster:
+    with Cluster(ranks, sim) as cluster:
         outputs = cluster.reduce_scatter(arrays, algorithm=path, in_place=in_place).outputs
     shares = np.reshape(arrays, (ranks, ranks, count))
     for rank, output in enumerate(outputs):
