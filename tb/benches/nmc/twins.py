@@ -1,4 +1,8 @@
-"""Two NMCs on the same inputs: one gets every clock edge, and one only those it asks for."""
+"""Two NMCs on the same inputs: one gets every clock edge, and one only those it asks for.
+
+Unlike `testkit.twins`, this elaborates one NMC and instantiates it twice. A second NMC's lanes
+would never be elaborated, since lanes are shared by name, and Amaranth warns of that.
+"""
 
 from amaranth import (
     Cat,
