@@ -14,6 +14,8 @@ LINE_BITS = 8 * LINE_BYTES
 
 TIME_BITS = 48
 """Width of cycle stamps and counters, which wrap."""
+NEVER = (1 << TIME_BITS) - 1
+"""A top's `wake_at` when no timer runs."""
 
 
 class Code(IntEnum):

@@ -4,7 +4,7 @@ from amaranth import Cat, Module, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out, connect, flipped
 
-from msgengine.hw.abi.format import LINE_BYTES
+from msgengine.hw.abi.format import LINE_BYTES, NEVER
 from msgengine.hw.abi.packet import ENGINE_FIELD
 from msgengine.hw.config import Config
 from msgengine.hw.dispatcher.inbox import Inbox
@@ -15,7 +15,7 @@ from msgengine.hw.dispatcher.recorder import Recorder
 from msgengine.hw.dispatcher.stream import Stream
 from msgengine.hw.lib.arbiter import Merge, index_bits
 from msgengine.hw.lib.axi import POSTED_WRITE, AxiPort, AxiSignature
-from msgengine.hw.lib.sleep import NEVER, TOP_PORTS
+from msgengine.hw.lib.sleep import TOP_PORTS
 
 
 class Dispatcher(wiring.Component):

@@ -4,6 +4,7 @@ from amaranth import Cat, Module, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out, connect, flipped
 
+from msgengine.hw.abi.format import NEVER
 from msgengine.hw.config import Config
 from msgengine.hw.doorbell.executor import Executor
 from msgengine.hw.doorbell.intake import CommandIntake, WriteIntake
@@ -15,7 +16,7 @@ from msgengine.hw.doorbell.scheduler import Scheduler
 from msgengine.hw.doorbell.store import Store
 from msgengine.hw.lib.axi import AxiPort
 from msgengine.hw.lib.queues import fire
-from msgengine.hw.lib.sleep import NEVER, TOP_PORTS
+from msgengine.hw.lib.sleep import TOP_PORTS
 
 
 class Doorbell(wiring.Component):

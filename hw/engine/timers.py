@@ -6,10 +6,9 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from msgengine.hw.abi.format import TIME_BITS
+from msgengine.hw.abi.format import NEVER, TIME_BITS
 from msgengine.hw.engine.layouts import TIMER
 from msgengine.hw.lib.arbiter import encode, or_tree
-from msgengine.hw.lib.sleep import NEVER
 
 
 class Timers(wiring.Component):

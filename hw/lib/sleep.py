@@ -12,13 +12,10 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from msgengine.hw.abi.events import EVENT, Lane
-from msgengine.hw.abi.format import TIME_BITS
+from msgengine.hw.abi.format import NEVER, TIME_BITS
 from msgengine.hw.lib.axi import AXI_LITE, POSTED
 from msgengine.hw.lib.cells import Library, gated_domain
 from msgengine.hw.lib.layout import layout_of
-
-NEVER = (1 << TIME_BITS) - 1
-"""`wake_at` when no timer runs."""
 
 EVENTS = data.ArrayLayout(layout_of(EVENT), len(Lane))
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Self
 
+from msgengine.hw.abi.format import NEVER
 from msgengine.sw.device import Event, Simulation, Traffic
 from msgengine.sw.errors import RunError, UsageError
 from msgengine.sw.topology import Topology
@@ -21,7 +22,7 @@ from msgengine.tb.native.chip import NativeChip
 from msgengine.tb.native.memory import KernelDma
 from msgengine.tb.native.pace import Pace
 from msgengine.tb.native.recorder import Recorder
-from msgengine.tb.simulators.liveness import NEVER, Liveness
+from msgengine.tb.simulators.liveness import Liveness
 from msgengine.tb.simulators.messages import Options
 from msgengine.tb.simulators.rtl_device import (
     RESET_EDGES,

@@ -3,14 +3,11 @@
 from collections import Counter
 
 from msgengine.hw.abi import posted
-from msgengine.hw.abi.format import TIME_BITS
+from msgengine.hw.abi.format import NEVER
 from msgengine.hw.abi.posted import Kind
 from msgengine.hw.abi.registers import EngineRegisters
 from msgengine.sw.topology import Topology
 from msgengine.tb.models.transport import Transport
-
-NEVER = (1 << TIME_BITS) - 1
-"""As in `hw.lib.sleep`, which would load Amaranth into every simulator."""
 
 _LONGEST_POLL = 1 << EngineRegisters.POLL_LIMIT.format["value"].max
 

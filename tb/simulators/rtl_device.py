@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from msgengine.hw.abi import posted
 from msgengine.hw.abi.events import EVENT, Lane
-from msgengine.hw.abi.format import LINE_BYTES
+from msgengine.hw.abi.format import LINE_BYTES, NEVER
 from msgengine.hw.abi.posted import Target
 from msgengine.sw.device import Event
 from msgengine.sw.errors import RunError, UsageError
@@ -15,7 +15,7 @@ from msgengine.tb.models.axi_slave import Beat
 from msgengine.tb.models.host import Bytes, Host, ModelledDevice
 from msgengine.tb.models.timeline import Timeline
 from msgengine.tb.models.transport import Transport
-from msgengine.tb.simulators.liveness import NEVER, Liveness
+from msgengine.tb.simulators.liveness import Liveness
 from msgengine.tb.simulators.registers import RegisterPort
 
 Place = tuple[Target, int]

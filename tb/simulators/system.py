@@ -10,6 +10,7 @@ from cocotb.clock import Clock
 from cocotb.task import resume
 from cocotb.triggers import Timer
 
+from msgengine.hw.abi.format import NEVER
 from msgengine.hw.abi.posted import Target
 from msgengine.sw.device import Event, Simulation, Traffic
 from msgengine.sw.topology import Topology
@@ -21,7 +22,7 @@ from msgengine.tb.models.transport import Transport
 from msgengine.tb.simulators import pins
 from msgengine.tb.simulators.chip import Chip
 from msgengine.tb.simulators.instance import Instance
-from msgengine.tb.simulators.liveness import NEVER, Liveness
+from msgengine.tb.simulators.liveness import Liveness
 from msgengine.tb.simulators.messages import Options
 from msgengine.tb.simulators.pinout import Pinout
 from msgengine.tb.simulators.rtl_device import (

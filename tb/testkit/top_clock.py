@@ -1,6 +1,6 @@
 """A top's time input, and a check of its sleep outputs."""
 
-from msgengine.hw.lib.sleep import NEVER
+from msgengine.hw.abi.format import NEVER
 from msgengine.tb.testkit.run import Run
 
 

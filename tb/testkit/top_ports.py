@@ -6,7 +6,7 @@ from collections.abc import Callable
 from cocotbext.axi import AxiStreamBus, AxiStreamFrame, AxiStreamSink, AxiStreamSource
 
 from msgengine.hw.abi.events import EVENT, Lane
-from msgengine.hw.lib.sleep import NEVER
+from msgengine.hw.abi.format import NEVER
 from msgengine.tb.testkit.channel import Channel
 from msgengine.tb.testkit.monitors import ChannelMonitor
 from msgengine.tb.testkit.run import Run

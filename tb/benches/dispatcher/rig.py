@@ -8,14 +8,13 @@ from typing import Any
 from cocotbext.axi import AxiBus, AxiRam
 
 from msgengine.hw.abi.events import EVENT, Lane
-from msgengine.hw.abi.format import LINE_BYTES, VERSION
+from msgengine.hw.abi.format import LINE_BYTES, NEVER, VERSION
 from msgengine.hw.abi.memory import ADDRESS_BITS
 from msgengine.hw.abi.packet import DESCRIPTOR, RECORD, WORK_PACKET
 from msgengine.hw.abi.posted import ADDRESS, SUBMIT, Kind, Target
 from msgengine.hw.abi.registers import DispatcherRegisters as Registers
 from msgengine.hw.abi.status import Status
 from msgengine.hw.config import SMALL, Config
-from msgengine.hw.lib.sleep import NEVER
 from msgengine.tb.benches.dispatcher.engines import Engines, check_subgraphs, to_stream
 from msgengine.tb.benches.dispatcher.packets import BLAME, Packet
 from msgengine.tb.build import block

@@ -1,12 +1,11 @@
 """Latency, sleep, and what the registers say about time."""
 
-from msgengine.hw.abi.format import VERSION
+from msgengine.hw.abi.format import NEVER, VERSION
 from msgengine.hw.abi.posted import Target
 from msgengine.hw.abi.registers import MAGIC
 from msgengine.hw.abi.registers import DispatcherRegisters as Registers
 from msgengine.hw.abi.status import Status
 from msgengine.hw.config import FULL, SMALL
-from msgengine.hw.lib.sleep import NEVER
 from msgengine.tb.benches.dispatcher.packets import Packet, Subgraph
 from msgengine.tb.benches.dispatcher.rig import DISPATCHER, SMALL_DISPATCHER, Rig
 from msgengine.tb.testkit import Run, case

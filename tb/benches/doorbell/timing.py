@@ -1,13 +1,12 @@
 """Latency, rate, and what the registers say about time."""
 
-from msgengine.hw.abi.format import VERSION
+from msgengine.hw.abi.format import NEVER, VERSION
 from msgengine.hw.abi.link import Command
 from msgengine.hw.abi.posted import Target
 from msgengine.hw.abi.registers import MAGIC
 from msgengine.hw.abi.registers import DoorbellRegisters as Registers
 from msgengine.hw.abi.wqe import Opcode
 from msgengine.hw.config import FULL, SMALL
-from msgengine.hw.lib.sleep import NEVER
 from msgengine.tb.benches.doorbell.rig import DOORBELL, SMALL_DOORBELL, Rig
 from msgengine.tb.testkit import Run, case
 from msgengine.tb.testkit.top_ports import check_idle_outputs

@@ -1,9 +1,9 @@
 """The engine's rates and latencies at its ports, and the counters that report them."""
 
+from msgengine.hw.abi.format import NEVER
 from msgengine.hw.abi.registers import EngineRegisters as Registers
 from msgengine.hw.abi.registers import Stall
 from msgengine.hw.abi.status import Status
-from msgengine.hw.lib.sleep import NEVER
 from msgengine.sw.wqe import Subgraph
 from msgengine.tb.benches.engine.rig import DATA, ENGINE, Rig
 from msgengine.tb.testkit import Run, case

@@ -5,10 +5,10 @@ from collections import defaultdict
 
 import pytest
 
+from msgengine.hw.abi.format import NEVER
 from msgengine.hw.lib import sleep
 from msgengine.tb.models.axi_slave import ProtocolError
 from msgengine.tb.simulators.instance import Instance
-from msgengine.tb.simulators.liveness import NEVER
 from msgengine.tb.simulators.messages import Options
 from msgengine.tb.simulators.pinout import Channel, Pinout
 
