@@ -24,7 +24,7 @@ BENCHES := $(RUNNER) run --test="$$TEST" --seed="$$SEED" --jobs="$$JOBS" --resul
 STORY   := system.all_reduce.float32
 PYTEST  := $(BIN)/pytest -q -n "$${JOBS:-auto}" --junitxml="$$RESULTS/pytest.xml"
 
-.PHONY: help setup sim waves test regress signoff bench synth list lint clean venv no-old-results
+.PHONY: help setup sim waves test regress signoff bench synth list lint clean venv venv-for-tests no-old-results
 .NOTPARALLEL:
 
 help: ## This list
@@ -33,7 +33,7 @@ help: ## This list
 	@echo '  SIM=verilator|icarus  TEST=pattern  SEED=n|random  JOBS=n  RESULTS=dir  OFFLINE=1'
 	@echo '  WAVES=1  WAVES_RANKS=0,2-3  WAVES_ENGINES=0  WAVES_CYCLES=first:last'
 
-setup: venv ## Install the Python packages, both simulators and Yosys
+setup: venv-for-tests ## Install the Python packages, both simulators and Yosys
 	@$(BIN)/msgengine tools --install
 
 sim: no-old-results venv ## Run the benches on the RTL and write results.xml
@@ -63,7 +63,7 @@ synth: venv ## Area and logic depth of each block, or of those in TEST
 list: venv ## Every case of every bench
 	@$(RUNNER) list --test="$$TEST"
 
-lint: venv ## Style, types, the import rule, and formats against docs/layout.json
+lint: venv-for-tests ## Style, types, the import rule, and formats against docs/layout.json
 	@$(BIN)/ruff check
 	@$(BIN)/ruff format --check
 	@$(BIN)/mypy
@@ -76,6 +76,9 @@ clean: ## Delete builds and results; keep .venv and the tools
 venv:
 	@command -v "$(PYTHON)" >/dev/null || { echo "error: $(PYTHON) is missing; install Python 3.11 or newer" >&2; exit 3; }
 	@"$(PYTHON)" -I tb/bootstrap.py "$(VENV)"
+
+venv-for-tests: venv
+	@"$(PYTHON)" -I tb/bootstrap.py "$(VENV)" --for-tests
 
 # A run that fails early must not leave an earlier run's verdict behind.
 no-old-results:

@@ -14,6 +14,7 @@ SOURCES = [
     "Makefile",
     "pyproject.toml",
     "requirements.lock",
+    "requirements-test.lock",
     ".gitignore",
 ]
 SOURCES += [name for name in ("LICENSE", "README.md") if (ROOT / name).exists()]
