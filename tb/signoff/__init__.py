@@ -1,0 +1,1 @@
+"""The long runs of `make signoff`, a module a step. Each can be run alone."""
