@@ -42,6 +42,8 @@ class Transport:
                 regions, to_doorbell = self._regions[rank], partial(self._command, rank, nic)
                 resources = Resources(port, dma, Egress(port), regions, to_doorbell)
                 self._nics[rank, nic] = Nic(resources)
+        self.ports = [nic.resources.port for nic in self._nics.values()]
+        """By `Port.number`."""
 
     @property
     def next_cycle(self) -> int | None:

@@ -93,6 +93,8 @@ class Port:
         self._overhead = topology.packet_overhead_bytes
         self.reply_cycles = topology.ack_bytes * self._cycles_per_byte
         self._egress_free = self._ingress_free = 0.0
+        self.divert: Callable[[float, Packet], None] | None = None
+        """On a port that another process simulates: takes each packet for it, and its arrival."""
 
     def at(
         self, time: float, function: Callable[[*_Arguments], object], *arguments: *_Arguments
@@ -106,7 +108,11 @@ class Port:
         timeline = self.timeline
         start = timeline.now if timeline.now > self._egress_free else self._egress_free
         self._egress_free = start + packet[3]
-        timeline.at(start + self._path, self.number, packet[0].arrive, packet)
+        target = packet[0]
+        if target.divert:
+            target.divert(start + self._path, packet)
+        else:
+            timeline.at(start + self._path, self.number, target.arrive, packet)
 
     def arrive(self, packet: Packet) -> None:
         """The first bit is here. A reply overtakes the data that waits in the switch."""
