@@ -52,6 +52,13 @@ class Status(Code):
     LOCAL_LENGTH = 0x64, "The message is longer than this RECV's buffer."
     REMOTE_LENGTH = 0x65, "The message is longer than the peer's RECV buffer."
     REMOTE_FAILED = 0x66, "The peer's end of the QP is closed, or its RECV was at fault."
+    RETRY_EXCEEDED = 0x67, "The peer did not answer, however often the NIC tried."
+    REMOTE_MEMORY = 0x68, "The peer's memory answered the write of this message with an error."
+
+    # From the driver, for a packet that left no record.
+    RECORD_LOST = 0x69, "The packet has ended, but memory refused its record."
+    CHIP_RESET = 0x6A, "The chip was reset before the packet had ended."
+    RANK_DEAD = 0x6B, "The chip is dead."
 
     # From the dispatcher.
     PACKET_FETCH_ERROR = 0x80, "Memory answered the read of a packet or descriptor with an error."
