@@ -81,6 +81,17 @@ class Stall(Code):
     WINDOW = 7, "The WQE one window earlier is not complete."
     UNIT = 8, "The next WQE's unit has no room."
     TAIL = 9, "Every WQE has issued, and some are not complete."
+    FIRMWARE = 10, "Firmware sequences, and has not posted the next WQE yet."
+
+
+class CoreState(Code):
+    OFF = 0, "No firmware has been loaded."
+    LOADING = 1, "Copying the image into the context SRAM."
+    STARTING = 2, "Running the image's start-up code."
+    READY = 3, "Asleep, or sequencing."
+    CALLED = 4, "Running a routine."
+    ENDING = 5, "Waiting for a routine's last accesses to memory."
+    FAILED = 6, "The image cannot be read, is not an image, or failed outside any routine."
 
 
 class EngineRegisters:
@@ -127,6 +138,34 @@ class EngineRegisters:
         ),
         Access.READ_WRITE,
     )
+    FIRMWARE = Register(
+        0x030,
+        _format(
+            "firmware",
+            "Start the core on an image, once it has no work. The image must stay in memory.",
+            Field("addr", 0, ADDRESS_BITS, "The image. The low 6 bits are ignored."),
+            Field("lines", 40, 12, "Its size, in units of 64 bytes."),
+        ),
+        Access.WRITE,
+    )
+    SEQUENCER = Register(
+        0x038,
+        _format(
+            "sequencer",
+            "1: firmware checks the flow-control fields. Write it only while the engine is idle.",
+            Field("firmware", 0, 1, "Firmware sequences."),
+        ),
+        Access.READ_WRITE,
+    )
+    CORE_STATUS = Register(
+        0x040,
+        _format(
+            "core_status",
+            "Where the core is.",
+            Field("state", 0, 4, "What it is doing.", CoreState),
+            Field("trap_addr", 32, 32, "Of the latest trap: the instruction, or the bad address."),
+        ),
+    )
     SUBGRAPHS = Register(0x100, _number("subgraphs", "Subgraphs ended."))
     ERRORS = Register(0x108, _number("errors", "Subgraphs ended with an error."))
     WQES = Register(0x110, _number("wqes", "WQEs issued."))
@@ -135,6 +174,7 @@ class EngineRegisters:
     RECEIVED_BYTES = Register(0x128, _number("received_bytes", "Bytes of completed RECVs."))
     BUSY_CYCLES = Register(0x130, _number("busy_cycles", "Cycles with a subgraph in any context."))
     NMC_CYCLES = Register(0x138, _number("nmc_cycles", "Cycles with a WQE in the NMC."))
+    CORE_CYCLES = Register(0x140, _number("core_cycles", "Cycles in which the core was awake."))
     STALL_CYCLES = Register(
         0x200,
         _number(

@@ -31,6 +31,7 @@ class Check(Enum):
     SEPARATES_SOURCES = "must be at least the extent if there are more than 2 sources"
     ALL_IN_MEMORY = "it and the later sources must be empty, all in HBM or all in SRAM"
     NONE_PARTLY_OVERLAPS = "it and each later source must equal dst or not overlap it"
+    NOT_ZERO = "must not be 0"
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ RULES = (
     Rule(Status.BAD_SOURCES, Check.IS_SOURCE_COUNT, "sources", _REDUCE),
     Rule(Status.BAD_SCALE, Check.IS_SCALE, "scale", _REDUCE),
     Rule(Status.BAD_STRIDE, Check.SEPARATES_SOURCES, "stride", _REDUCE),
+    Rule(Status.BAD_CYCLE_LIMIT, Check.NOT_ZERO, "cycle_limit", (Opcode.CALL,)),
     Rule(Status.DST_MISALIGNED, Check.ALIGNED, "dst", _REDUCE),
     Rule(Status.SRC_A_MISALIGNED, Check.ALIGNED, "src_a", _REDUCE),
     Rule(Status.SRC_B_MISALIGNED, Check.ALIGNED, "src_b", _REDUCE),

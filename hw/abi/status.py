@@ -20,6 +20,7 @@ class Status(Code):
     BAD_SOURCES = 0x0B, "The number of sources is not 2 to 16."
     BAD_SCALE = 0x0C, "scale is set without SCALED_SUM, or is wider than a binary32 should be."
     BAD_STRIDE = 0x0D, "The sources after the first overlap each other."
+    BAD_CYCLE_LIMIT = 0x0E, "cycle_limit is 0."
     DST_MISALIGNED = 0x10, "dst is not a multiple of the element size."
     SRC_A_MISALIGNED = 0x11, "src_a is not a multiple of the element size."
     SRC_B_MISALIGNED = 0x12, "src_b is not a multiple of the element size."
@@ -43,6 +44,15 @@ class Status(Code):
     ATOMIC_UNSUPPORTED = 0x44, "Memory does not support exclusive access at this location."
     WATCHDOG = 0x45, "The subgraph made no progress for a whole watchdog period."
     ABORTED = 0x46, "Stopped because of an error elsewhere in its packet or stream."
+
+    # From the core and its routines.
+    NO_FIRMWARE = 0x50, "The engine's core has no firmware, or an image that does not start."
+    UNKNOWN_ROUTINE = 0x51, "The firmware has no routine with this number."
+    ROUTINE_TRAP = 0x52, "The routine ran an illegal instruction, or used a bad address."
+    ROUTINE_TIMEOUT = 0x53, "The routine did not return within its cycle_limit."
+    ROUTINE_FAILED = 0x54, "The routine failed for a reason of its own."
+    BAD_ARGUMENT = 0x55, "The routine cannot use one of its arguments."
+    COUNT_RANGE = 0x56, "The routine read a count that goes beyond its buffer."
 
     # From the doorbell unit and the transport.
     FLUSHED = 0x60, "The QP was closed before the request completed."

@@ -21,6 +21,7 @@ class Opcode(Code):
     COPY = 0x21, "Copy bytes on the NMC."
     SET = 0x30, "Store to, or atomically add to, a 64-bit location."
     WAIT = 0x31, "Hold this subgraph until a comparison on a 64-bit location is true."
+    CALL = 0x40, "Run a firmware routine on the engine's RISC-V core."
 
 
 RDMA_OPCODES = (Opcode.SEND, Opcode.RECV, Opcode.WRITE, Opcode.WRITE_IMM)
@@ -65,6 +66,8 @@ SOURCES = range(2, 17)
 """How many arrays one REDUCE may combine."""
 
 SEMAPHORE_BYTES = 8
+
+CALL_ARGUMENTS = 5
 
 
 class Operator(Code):
@@ -163,6 +166,11 @@ _BODIES: dict[Opcode, tuple[Field, ...]] = {
         Field("no_watchdog", 105, 1, "Stop the watchdog while this WAIT holds the subgraph."),
         _LOCATION,
         Field("value", 192, 64, "What to compare with."),
+    ),
+    Opcode.CALL: (
+        Field("cycle_limit", 64, 32, "The routine fails if it runs for more cycles than this."),
+        Field("routine", 96, 16, "The routine's number."),
+        *(Field(f"arg{n}", 128 + 64 * n, 64, "An argument.") for n in range(CALL_ARGUMENTS)),
     ),
 }
 

@@ -133,6 +133,8 @@ class Decoder(wiring.Component):
         field = _field(rule)
         value: Value = wqe[field.name]
         match rule.check:
+            case Check.NOT_ZERO:
+                return value.any()
             case Check.IS_VERSION:
                 return value == VERSION
             case Check.IS_CODE if field.codes:

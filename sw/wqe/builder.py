@@ -7,11 +7,14 @@ from typing import TypedDict, Unpack
 import numpy as np
 
 from msgengine.hw.abi.format import LINE_BYTES, VERSION
-from msgengine.hw.abi.wqe import WQES, Compare, Opcode, Operator
+from msgengine.hw.abi.wqe import CALL_ARGUMENTS, WQES, Compare, Opcode, Operator
 from msgengine.sw.checks import whole_number
 from msgengine.sw.elements import TypeLike, accumulator_type, element_type, operator
 from msgengine.sw.errors import UsageError
 from msgengine.sw.names import choose
+
+CYCLE_LIMIT = 1_000_000
+"""How long a routine may run, unless its CALL says otherwise."""
 
 _COMPARISONS = {
     "==": Compare.EQ,
@@ -149,6 +152,16 @@ class Subgraph:
             compare = choose("comparison", compare, _COMPARISONS)
         options = {"subtract": subtract, "no_watchdog": no_watchdog}
         return self._add(Opcode.WAIT, flow, addr=addr, compare=compare, value=value, **options)
+
+    def call(
+        self, routine: int, *args: int, cycle_limit: int = CYCLE_LIMIT, **flow: Unpack[Flow]
+    ) -> Wqe:
+        """Run a firmware routine on up to five unsigned 64-bit arguments. The others are 0."""
+        if len(args) > CALL_ARGUMENTS:
+            place = f"WQE {len(self)} (CALL)"
+            raise UsageError(f"{place}: at most {CALL_ARGUMENTS} arguments fit, not {len(args)}")
+        named = {f"arg{n}": value for n, value in enumerate(args)}
+        return self._add(Opcode.CALL, flow, routine=routine, cycle_limit=cycle_limit, **named)
 
     def raw(self, data: bytes) -> Wqe:
         """Append one or more encoded WQEs as they are, and return the last."""

@@ -56,7 +56,7 @@ def _holds(rule: Rule, word: int, fields: dict[str, int], index: int, config: Co
     layout = _FORMATS.get(fields["opcode"], HEADER)
     value = word if rule.field is None else fields[rule.field]
     match rule.check:
-        case Check.NOT_BLANK:
+        case Check.NOT_BLANK | Check.NOT_ZERO:
             return value != 0
         case Check.IS_VERSION:
             return value == VERSION

@@ -13,6 +13,7 @@ from msgengine.hw.abi.format import LINE_BITS, VERSION
 from msgengine.hw.abi.memory import ADDRESS_BITS, HBM, SRAM
 from msgengine.hw.abi.status import Status
 from msgengine.hw.abi.wqe import (
+    CALL_ARGUMENTS,
     ELEMENT_BYTES,
     HEADER,
     OPERAND_TYPES,
@@ -30,6 +31,7 @@ from msgengine.sw.wqe.fields import bytes_of, code_name, layout_in, show, word_o
 from msgengine.sw.wqe.files import write_listing
 
 _EXTENT = 0x100
+_ARGUMENTS = {f"arg{n}": 0xE1E2_E3E4_E5E6_E700 + n for n in range(CALL_ARGUMENTS)}
 _TYPICAL = {
     "version": VERSION,
     "length": _EXTENT,
@@ -50,9 +52,12 @@ _TYPICAL = {
     "rkey": 0xB1B2_B3B4,
     "imm": 0xC1C2_C3C4,
     "value": 0xD1D2_D3D4_D5D6_D7D8,
+    "routine": 0xF1F2,
+    "cycle_limit": 0x9192_9394,
+    **_ARGUMENTS,
 }
 """A legal value of each field. Their bytes differ, so that a wrong order shows."""
-_ANY_VALUE = ("length", "lkey", "rkey", "imm", "value", "remote_addr")
+_ANY_VALUE = ("length", "lkey", "rkey", "imm", "value", "remote_addr", "routine", *_ARGUMENTS)
 _LOCAL_ADDRESSES = ("local_addr", "addr", "dst", "src", "src_a", "src_b")
 _OK = Status.OK
 
@@ -69,7 +74,7 @@ class Vector:
 def vectors() -> tuple[list[Vector], list[Vector]]:
     """The legal vectors and the illegal ones. Each list is one subgraph."""
     made = [vector for opcode in Opcode for vector in _of_opcode(opcode)]
-    made += [*_headers(), *_reductions(), *_many_sources()]
+    made += [*_headers(), *_reductions(), *_many_sources(), *_calls()]
     legal = [vector for vector in made if vector.status is _OK]
     illegal = [vector for vector in made if vector.status is not _OK]
     legal.append(_make(_OK, Opcode.NOP, wqe_sync=len(legal), fence=1, rx_sync=1, sync=1))
@@ -176,6 +181,12 @@ def _addresses(opcode: Opcode, name: str) -> Iterator[Vector]:
         yield from (_make(_OK, opcode, **{name: dst + step}) for step in (-extent, 0, extent))
         for step in (unit - extent, -unit, unit, extent - unit):
             yield _make(overlap, opcode, **{name: dst + step})
+
+
+def _calls() -> Iterator[Vector]:
+    yield _make(Status.BAD_CYCLE_LIMIT, Opcode.CALL, cycle_limit=0)
+    for limit in (1, 1 << 31, WQES[Opcode.CALL]["cycle_limit"].max):
+        yield _make(_OK, Opcode.CALL, cycle_limit=limit)
 
 
 def _reduce(status: Status, **changes: int) -> Vector:

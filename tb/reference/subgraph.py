@@ -12,10 +12,12 @@ from msgengine.hw.abi.status import Status
 from msgengine.hw.abi.wqe import NMC_OPCODES, RDMA_OPCODES, SEMAPHORE_OPCODES, Opcode
 from msgengine.hw.config import FULL
 from msgengine.tb.models.memory import in_memory
-from msgengine.tb.reference import decoder, units
+from msgengine.tb.reference import decoder, routines, units
 from msgengine.tb.reference.arithmetic import Outcome
 from msgengine.tb.reference.block import Ports
 from msgengine.tb.reference.units import Fields
+
+_ONE_AT_A_TIME = (SEMAPHORE_OPCODES, (Opcode.CALL,))
 
 
 @dataclass(frozen=True)
@@ -152,6 +154,8 @@ class RunningSubgraph:
             self._order.sometime("set", self._set, wqe)
         elif wqe.opcode == Opcode.WAIT:
             self._watch(wqe)
+        elif wqe.opcode == Opcode.CALL:
+            self._order.sometime("call", self._call, wqe)
         else:
             self._complete(wqe)
 
@@ -180,6 +184,9 @@ class RunningSubgraph:
     def _set(self, wqe: _Wqe) -> None:
         units.apply_set(self._memory, wqe.fields)
         self._complete(wqe)
+
+    def _call(self, wqe: _Wqe) -> None:
+        self._complete(wqe, routines.call(self._memory, wqe.fields))
 
     def _watch(self, wqe: _Wqe) -> None:
         self._order.when(
@@ -244,6 +251,6 @@ def _stall(earlier: _Wqe, wqe: _Wqe) -> Stall:
         Stall.RX_SYNC: wqe.fields["rx_sync"] and earlier.opcode == Opcode.RECV,
         Stall.SYNC: wqe.fields["sync"],
         Stall.WINDOW: distance == FULL.window,
-        Stall.UNIT: wqe.opcode in SEMAPHORE_OPCODES and earlier.opcode in SEMAPHORE_OPCODES,
+        Stall.UNIT: any(wqe.opcode in unit and earlier.opcode in unit for unit in _ONE_AT_A_TIME),
     }
     return next(filter(holds.get, holds), Stall.NONE)

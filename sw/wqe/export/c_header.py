@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterator
 
+from msgengine.hw.abi import core
 from msgengine.hw.abi.format import LINE_BYTES, VERSION, Code, Field, Format
 from msgengine.hw.abi.registers import MAGIC, REGISTER_BYTES, Register
 from msgengine.hw.abi.wqe import HEADER, WQES
@@ -106,6 +107,11 @@ def _constants() -> str:
     for name, span in MEMORIES.items():
         values[f"{name}_BASE"] = f"UINT64_C({span.start:#x})"
         values[f"{name}_BYTES"] = f"UINT64_C({len(span):#x})"
+    for name, (span, _) in core.CORE_MAP.items():
+        values[f"{name}_BASE"] = f"{span.start:#x}"
+        values[f"{name}_BYTES"] = f"{len(span):#x}"
+    values["CORE_CONTEXT_STRIDE"] = str(core.CORE_CONTEXT_STRIDE)
+    values["FIRST_USER_ROUTINE"] = f"{core.FIRST_USER_ROUTINE:#x}"
     return "".join(f"#define MSGENGINE_{name} {value}\n" for name, value in values.items())
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from types import ModuleType
 
-from msgengine.hw.abi import events, link, packet, posted, registers, rules, status, wqe
+from msgengine.hw.abi import core, events, link, packet, posted, registers, rules, status, wqe
 from msgengine.hw.abi.format import LINE_BYTES, VERSION, Code, Field, Format
 from msgengine.sw.wqe.export.catalogue import (
     BLOCKS,
@@ -33,6 +33,7 @@ _TITLES = {
     link: "Transport link",
     events: "Events",
     registers: "Registers",
+    core: "The core",
 }
 
 
@@ -52,6 +53,8 @@ def _section(module: ModuleType) -> Iterator[str]:
     elif module is registers:
         yield from _registers()
     else:
+        if module is core:
+            yield from _core_map()
         for layout in formats_in(module):
             yield from _format(f"`{layout.name}`", layout, layout.fields)
     for codes in enumerations_in(module):
@@ -104,6 +107,15 @@ def _rules() -> Iterator[str]:
     number = {name: hex if span[-1] >> 32 else str for name, span in LIMITS.items()}
     ends = ((name, number[name](span[0]), number[name](span[-1])) for name, span in LIMITS.items())
     yield _table(("Range", "First", "Last"), ends)
+
+
+def _core_map() -> Iterator[str]:
+    rows = (
+        (f"`{name}`", hex(span[0]), hex(span[-1]), about)
+        for name, (span, about) in core.CORE_MAP.items()
+    )
+    yield _table(("Range", "First", "Last", "Holds"), rows)
+    yield f"`CORE_CONTEXT_STRIDE` is {core.CORE_CONTEXT_STRIDE}."
 
 
 def _enumeration(codes: type[Code]) -> Iterator[str]:

@@ -28,6 +28,9 @@ OPCODES = {
     "COPY": f"{HEADER} length@8=ffffffff dst@16=ffffffffff src@24=ffffffffff",
     "SET": f"{HEADER} add@13=01 {LOCATION}",
     "WAIT": f"{HEADER} compare@12=ff subtract@13=01 no_watchdog@13=02 {LOCATION}",
+    "CALL": f"{HEADER} cycle_limit@8=ffffffff routine@12=ffff arg0@16=ffffffffffffffff "
+    "arg1@24=ffffffffffffffff arg2@32=ffffffffffffffff arg3@40=ffffffffffffffff "
+    "arg4@48=ffffffffffffffff",
 }
 
 DESCRIPTOR = (
@@ -64,6 +67,17 @@ STRUCTURES = {
         8,
         "valid@0=01 overflow@0=02 invalid@0=04 status@1=ff queue@2=ffff opcode@4=ff index@5=ffffff",
     ),
+    "core_image": (
+        16,
+        "version@1=ff magic@4=ffffffff routines@8=ffffffff routines_end@12=ffffffff",
+    ),
+    "core_event": (4, "slot@0=3f context@0=8003 completed@1=04 woken@1=08 ended@3=80"),
+    "core_head": (
+        4,
+        "dependency@0=3f has_dependency@0=40 fence@0=80 rx_sync@1=01 sync@1=02 is_recv@1=04 "
+        "is_nop@3=40 valid@3=80",
+    ),
+    "core_transfer": (4, "status@0=ff busy@3=80"),
 }
 
 COUNTER = "value@0=ffffffffffff"
@@ -79,6 +93,9 @@ REGISTERS = {
         "route_count": (0x010, "value@0=ffff"),
         "poll_limit": (0x018, "value@0=0f"),
         "classic": (0x028, "addr@0=ffffffffff enable@7=01"),
+        "firmware": (0x030, "addr@0=ffffffffff lines@5=ff0f"),
+        "sequencer": (0x038, "firmware@0=01"),
+        "core_status": (0x040, "state@0=0f trap_addr@4=ffffffff"),
         "subgraphs": (0x100, COUNTER),
         "errors": (0x108, COUNTER),
         "wqes": (0x110, COUNTER),
@@ -86,6 +103,7 @@ REGISTERS = {
         "sent_bytes": (0x120, COUNTER),
         "received_bytes": (0x128, COUNTER),
         "nmc_cycles": (0x138, COUNTER),
+        "core_cycles": (0x140, COUNTER),
         "stall_cycles": (0x200, COUNTER),
         "context_status": (0x400, "state@0=0f stall@0=f0 status@1=ff issued@4=ffffff"),
         "context_pending": (0x500, "value@0=ffffffffffffffff"),
@@ -122,17 +140,19 @@ REGISTERS = {
 
 # A number in hex is the value of the name after it. The following names count up from there.
 CODES = {
-    "opcode": "01 NOP 10 SEND RECV WRITE WRITE_IMM 20 REDUCE COPY 30 SET WAIT",
+    "opcode": "01 NOP 10 SEND RECV WRITE WRITE_IMM 20 REDUCE COPY 30 SET WAIT 40 CALL",
     "data_type": "01 FLOAT32 BFLOAT16 FLOAT16 INT32 FLOAT64 FLOAT8_E4M3FN FLOAT8_E5M2 INT8 UINT8 "
     "UINT32 INT64 UINT64",
     "operator": "01 SUM MIN MAX PROD AND OR XOR SCALED_SUM",
     "compare": "01 EQ NE LT LE GT GE",
     "status": "00 OK BLANK_WQE BAD_VERSION BAD_OPCODE RESERVED_BITS BAD_WQE_SYNC BAD_QP BAD_DTYPE "
-    "BAD_OP BAD_COMPARE BAD_OP_FOR_DTYPE BAD_SOURCES BAD_SCALE BAD_STRIDE "
+    "BAD_OP BAD_COMPARE BAD_OP_FOR_DTYPE BAD_SOURCES BAD_SCALE BAD_STRIDE BAD_CYCLE_LIMIT "
     "10 DST_MISALIGNED SRC_A_MISALIGNED SRC_B_MISALIGNED ADDR_MISALIGNED STRIDE_MISALIGNED "
     "20 LOCAL_ADDR_RANGE DST_RANGE SRC_A_RANGE SRC_B_RANGE SRC_RANGE ADDR_RANGE "
     "30 SRC_A_OVERLAP SRC_B_OVERLAP SRC_OVERLAP "
     "40 FETCH_ERROR QP_UNMAPPED READ_ERROR WRITE_ERROR ATOMIC_UNSUPPORTED WATCHDOG ABORTED "
+    "50 NO_FIRMWARE UNKNOWN_ROUTINE ROUTINE_TRAP ROUTINE_TIMEOUT ROUTINE_FAILED BAD_ARGUMENT "
+    "COUNT_RANGE "
     "60 FLUSHED QP_CLOSED LOCAL_ACCESS REMOTE_ACCESS LOCAL_LENGTH REMOTE_LENGTH REMOTE_FAILED "
     "RETRY_EXCEEDED REMOTE_MEMORY RECORD_LOST CHIP_RESET RANK_DEAD "
     "80 PACKET_FETCH_ERROR BAD_PACKET BAD_DESCRIPTOR BAD_ENGINE BAD_CONTEXT",
@@ -142,7 +162,11 @@ CODES = {
     "answer": "01 SEND RECV NO_RECV RECV_POSTED REWOUND FLUSH_WANTED CLOSED",
     "lane": "00 LAUNCH ISSUE COMPLETION DONE",
     "context_state": "00 IDLE RUNNING FLUSHING DRAINING REPORTING",
-    "stall": "00 NONE FETCH WAIT FENCE WQE_SYNC RX_SYNC SYNC WINDOW UNIT TAIL",
+    "stall": "00 NONE FETCH WAIT FENCE WQE_SYNC RX_SYNC SYNC WINDOW UNIT TAIL FIRMWARE",
+    "core_state": "00 OFF LOADING STARTING READY CALLED ENDING FAILED",
+    "routine": "00 ECHO",
+    "core_register": "00 SLEEP EVENT RETURN TRAP MEMORY_LOW MEMORY_HIGH LOCAL READ WRITE TRANSFER "
+    "MESSAGE SEND REPLY_TO REPLY ROUTE HEAD POST WAKE FINISH",
 }
 
 

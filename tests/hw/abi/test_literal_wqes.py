@@ -58,6 +58,12 @@ FIELDS = [
         "WAIT",
         {"opcode": 0x31, "compare": 1, "subtract": 0, "no_watchdog": 1, **LOCATION},
     ),
+    (
+        "4001 | 04030281 4583 | d8d7d6d5d4d3d2d1 | 11 | 0022 | 000033 | 0000000000000084",
+        "CALL",
+        {"opcode": 0x40, "cycle_limit": 0x81020304, "routine": 0x8345, "arg0": 0xD1D2D3D4D5D6D7D8}
+        | {"arg1": 0x11, "arg2": 0x2200, "arg3": 0x330000, "arg4": 0x84 << 56},
+    ),
 ]
 
 # The error, its code, a WQE that the rule just accepts, and one that it just rejects. They run as
@@ -103,6 +109,7 @@ RULES = [
         "2001 | 02000000 01 01 03 | | | 0001 | 08",
         "2001 | 02000000 01 01 03 | | | 0001 | 04",
     ),
+    ("BAD_CYCLE_LIMIT", 0x0E, "4001 | 01", "4001 | 00000000 01"),
     ("DST_MISALIGNED", 0x10, "2001 | 00000000 02 01 02 | 02", "2001 | 00000000 01 01 02 | 02"),
     (
         "SRC_A_MISALIGNED",
