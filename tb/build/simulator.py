@@ -49,6 +49,7 @@ class Build:
     ports: dict[str, str]
     folder: Path
     dump: Dump | None = None
+    plusargs: tuple[str, ...] = ()
 
 
 def build(design: Design, sim: str, dump: Dump | None = None) -> Build:
@@ -90,7 +91,7 @@ def launch(
     folder.mkdir(parents=True, exist_ok=True)
     (folder / Build.RESULTS).unlink(missing_ok=True)
     command = backend.command(built.tool, built.folder)
-    command += built.dump.arguments() if built.dump else []
+    command += [*built.plusargs, *(built.dump.arguments() if built.dump else [])]
     variables = {**_cocotb_environment(built, module), **backend.ENVIRONMENT, **(environment or {})}
     with (folder / Build.LOG).open("wb") as log:
         try:

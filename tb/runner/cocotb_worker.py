@@ -15,8 +15,8 @@ async def case(dut: Any) -> None:
     order = Order.received()
     run = Run(order.name, order.sim, order.seed, dut, order.ports)
     with taking_notes(run):
-        if order.definition.cycles is not None:
-            cocotb.start_soon(_expire(order.definition.cycles))
+        if order.cycles is not None:
+            cocotb.start_soon(_expire(order.cycles))
         await run.power_on()
         await order.call(run)
         await Timer(1, "step")  # let the monitors see the last edge

@@ -37,8 +37,8 @@ def execute(
     """Run `case` in `folder`, on `built` unless it is a host case, which dumps to `waves`."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    ports = built.ports if built else {}
-    order = Order(case.name, case.module, case.attribute, case.variant, sim, seed, ports)
+    ports, cycles = built.ports if built else {}, case.definition.cycles
+    order = Order(case.name, case.module, case.attribute, case.variant, sim, seed, ports, cycles)
     result = Result(case.name, sim, seed, Verdict.ERROR, log=folder / Build.LOG)
     started = time.monotonic()
     process = _start(order, built, folder, waves)

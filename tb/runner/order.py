@@ -27,6 +27,7 @@ class Order:
     sim: str
     seed: int
     ports: dict[str, str]
+    cycles: int | None
 
     def environment(self) -> dict[str, str]:
         """The variables for the case's process, in which sets have a fixed order too."""

@@ -7,7 +7,7 @@ from cocotbext.axi import AxiLiteBus, AxiLiteMaster, AxiResp
 from msgengine.hw.abi.registers import REGISTER_BYTES, Register
 from msgengine.tb.testkit.monitors import AxiMonitor
 from msgengine.tb.testkit.run import Run
-from msgengine.tb.testkit.stalls import stall_axi
+from msgengine.tb.testkit.stalls import dismiss_at_reset, stall_axi
 
 
 class RegisterPort:
@@ -19,6 +19,7 @@ class RegisterPort:
         AxiMonitor(run, "s_axil")
         if stall:
             stall_axi(run, self.manager, stall)
+        dismiss_at_reset(run, self.manager)
 
     async def read(self, register: Register, index: int = 0) -> dict[str, int]:
         answer = await self.manager.read(register.address(index), REGISTER_BYTES)

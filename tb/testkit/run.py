@@ -53,6 +53,7 @@ class Run(HostRun):
         self.ports = ports  # name to "input" or "output"
         self._steps: list[Callable[[], None]] = []
         self._final_checks: list[Callable[[], None]] = []
+        self._dismissals: list[Callable[[], None]] = []
         self._waiting: list[tuple[Callable[[], object], Event]] = []
         self._ticking = False
 
@@ -83,6 +84,10 @@ class Run(HostRun):
         """Call `check` when the case has returned."""
         self._final_checks.append(check)
 
+    def at_reset(self, dismiss: Callable[[], None]) -> None:
+        """Have `reset` call `dismiss`, which stops a driver that has tasks of its own."""
+        self._dismissals.append(dismiss)
+
     def drive_now(self, start: int = 0) -> None:
         """Make the input `now` read `start + run.cycle` at every edge, wrapping at its width."""
         now = self.dut.now
@@ -96,18 +101,32 @@ class Run(HostRun):
 
     async def power_on(self) -> None:
         """Drive every input low, start the clock and reset the design. The runner calls this."""
-        for name, direction in self.ports.items():
-            if direction == "input":
-                self.dut[name].value = int(name == "rst")
+        self.dut.clk.value = 0
+        self._drive_reset()
         await Timer(1, "ns")
         Clock(self.dut.clk, 1, "ns", impl="gpi").start()
         await self.cycles(_RESET_CYCLES)
+        self.dut.rst.value = 0
+
+    async def reset(self) -> None:
+        """Reset the design for one cycle. Every driver, monitor and final check so far is gone."""
+        for dismiss in self._dismissals:
+            dismiss()
+        for each in self._dismissals, self._steps, self._final_checks, self._waiting:
+            each.clear()
+        self._drive_reset()
+        await self.cycles(1)
         self.dut.rst.value = 0
 
     def finish(self) -> None:
         """Run the checks given to `at_end`. The runner calls this."""
         for check in self._final_checks:
             check()
+
+    def _drive_reset(self) -> None:
+        for name, direction in self.ports.items():
+            if direction == "input" and name != "clk":
+                self.dut[name].value = int(name == "rst")
 
     def _start_ticking(self) -> None:
         if not self._ticking:

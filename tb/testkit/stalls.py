@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from msgengine.tb.testkit.run import Run
@@ -19,13 +20,23 @@ def pauses(rng: random.Random, stall: float) -> Iterator[bool]:
 
 def stall_axi(run: Run, model: Any, stall: float) -> None:
     """Make every channel of a cocotbext-axi master, slave, RAM or stream end stall at random."""
-    sides = [getattr(model, side, model) for side in ("write_if", "read_if")]
-    names = [f"{name}_channel" for name in ("aw", "w", "b", "ar", "r")]
-    found = [getattr(side, name) for name in names for side in sides if hasattr(side, name)]
-    patterns = {channel: pauses(run.fork_random(), stall) for channel in found or [model]}
+    patterns = {channel: pauses(run.fork_random(), stall) for channel in _channels(model)}
 
     def step() -> None:
         for channel, pattern in patterns.items():
             channel.pause = next(pattern)
 
     run.each_cycle(step)
+
+
+def dismiss_at_reset(run: Run, model: Any) -> None:
+    """Make `run.reset` stop a cocotbext-axi model for good."""
+    for channel in _channels(model):
+        run.at_reset(partial(channel.assert_reset, True))
+
+
+def _channels(model: Any) -> list[Any]:
+    sides = [getattr(model, side, model) for side in ("write_if", "read_if")]
+    names = [f"{name}_channel" for name in ("aw", "w", "b", "ar", "r")]
+    found = [getattr(side, name) for name in names for side in sides if hasattr(side, name)]
+    return found or [model]

@@ -29,11 +29,16 @@ class _End:
 
 
 class Source(_End):
-    """Drives an input channel. The case fails if it ends with a beat not taken."""
+    """Drives an input channel. The case fails if it ends with a beat not taken.
+
+    With `reorder_by` set to a field, such as an AXI `id`, waiting beats keep their order only
+    where that field is the same.
+    """
 
     def __init__(self, run: Run, name: str, *, stall: float = 0) -> None:
         super().__init__(run, name, stall)
         self.queue: deque[Beat] = deque()  # not yet taken, oldest first
+        self.reorder_by: str | None = None
         self._offering = False
         self._driven: Beat = dict.fromkeys(self._channel.fields, 0)
         run.each_cycle(self._step)
@@ -57,10 +62,21 @@ class Source(_End):
             self.cycles.append(self._run.cycle)
         offering = bool(self.queue) and not self._pausing()
         if offering:
+            if self.reorder_by:
+                self._promote(self.reorder_by)
             self._drive(self.queue[0])
         if offering != self._offering:
             self._channel.valid.value = int(offering)
             self._offering = offering
+
+    def _promote(self, field: str) -> None:
+        oldest: dict[int, int] = {}
+        for place, beat in enumerate(self.queue):
+            oldest.setdefault(beat[field], place)
+        place = self._random.choice(list(oldest.values()))
+        beat = self.queue[place]
+        del self.queue[place]
+        self.queue.appendleft(beat)
 
     def _drive(self, beat: Beat) -> None:
         for field, port in self._channel.fields.items():

@@ -10,7 +10,7 @@ from msgengine.hw.abi.format import NEVER
 from msgengine.tb.testkit.channel import Channel
 from msgengine.tb.testkit.monitors import ChannelMonitor
 from msgengine.tb.testkit.run import Run
-from msgengine.tb.testkit.stalls import stall_axi
+from msgengine.tb.testkit.stalls import dismiss_at_reset, stall_axi
 
 OnWrite = Callable[[int, int], None]
 """Called with a posted write's address and message, in the cycle of its handshake."""
@@ -30,9 +30,10 @@ class PostedPorts:
         self._sent = 0
         self._inbound = ChannelMonitor(run, "s_axis", _reader(on_in))
         ChannelMonitor(run, "m_axis", _reader(on_out))
-        if stall:
-            stall_axi(run, self.source, stall)
-            stall_axi(run, self.sink, stall)
+        for end in self.source, self.sink:
+            dismiss_at_reset(run, end)
+            if stall:
+                stall_axi(run, end, stall)
 
     @property
     def waiting(self) -> int:

@@ -13,6 +13,8 @@ from msgengine.tb.benches.dispatcher.engines import to_stream
 from msgengine.tb.benches.dispatcher.packets import Packet, Subgraph
 from msgengine.tb.benches.dispatcher.rig import DISPATCHER, SEQUENCES, SMALL_DISPATCHER, Rig
 from msgengine.tb.testkit import Run, case
+from msgengine.tb.testkit.reordering import reorder_ids
+from msgengine.tb.testkit.resets import Resets
 
 
 def _random_packet(rng: random.Random, config: Config, contexts: list[int]) -> Packet:
@@ -36,7 +38,7 @@ def _random_packet(rng: random.Random, config: Config, contexts: list[int]) -> P
     return packet
 
 
-async def _random_packets(rig: Rig, count: int) -> None:
+async def random_packets(rig: Rig, count: int) -> None:
     config, rng = rig.config, rig.run.random
     contexts = rng.sample(range(config.contexts), config.contexts)
     for number in range(config.streams):
@@ -59,13 +61,30 @@ async def _random_packets(rig: Rig, count: int) -> None:
 @case(DISPATCHER, cycles=60_000, each={"smooth": 0.0, "stalled": 0.4})
 async def random_full(run: Run, stall: float) -> None:
     """Good and failing packets on four streams, for many laps, on cocotbext-axi's RAM."""
-    await _random_packets(Rig(run, FULL, stall=stall, latency=None), run.size(150, icarus=8))
+    await random_packets(Rig(run, FULL, stall=stall, latency=None), run.size(150, icarus=8))
 
 
 @case(SMALL_DISPATCHER, cycles=60_000)
 async def random_small(run: Run) -> None:
     """The same on slow, stalling memory, with the clock left out whenever that is allowed."""
-    await _random_packets(Rig(run, SMALL, stall=0.3, latency=12), run.size(150, icarus=12))
+    await random_packets(Rig(run, SMALL, stall=0.3, latency=12), run.size(150, icarus=12))
+
+
+@case(DISPATCHER, cycles=30_000)
+async def random_reordered(run: Run) -> None:
+    """The same on memory that interleaves the streams' read data in any order."""
+    rig = Rig(run, FULL, stall=0.5, latency=3)
+    reorder_ids(rig.port)
+    await random_packets(rig, run.size(80, icarus=8))
+
+
+@case(DISPATCHER, cycles=10_000)
+async def reset_amid_packets(run: Run) -> None:
+    """A reset of one cycle, in the middle of random packets, leaves no trace."""
+    resets = Resets(run, Registers)
+    for _ in range(run.size(5, icarus=2)):
+        rig = Rig(run, FULL, stall=0.2, latency=4)
+        await resets.interrupt(rig.registers, random_packets(rig, 1000), rig.retired, after=4)
 
 
 @case(DISPATCHER, cycles=2_000)

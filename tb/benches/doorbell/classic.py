@@ -16,6 +16,7 @@ from msgengine.tb.benches.doorbell.scoreboard import Transfer, answer, completio
 from msgengine.tb.models.memory import Memory
 from msgengine.tb.simulators.axi_memory import AxiMemory
 from msgengine.tb.testkit import AxiMonitor, ChannelMonitor, Run, case
+from msgengine.tb.testkit.resets import Resets
 
 _RINGS = (1 << 32) - 3 * LINE_BYTES
 """So that adding an index carries past bit 32."""
@@ -100,6 +101,16 @@ async def classic_random(run: Run, stall: float) -> None:
     await random_rounds(rig, numbers, run.size(100, icarus=10))
     assert await rig.registers.value(Registers.MEMORY_READS) == rig.indexes > 0
     assert rig.met_full_store or run.shrunk
+
+
+@case(SMALL_DOORBELL, cycles=10_000)
+async def reset_amid_requests(run: Run) -> None:
+    """A reset of one cycle, in the middle of such traffic, leaves no trace."""
+    numbers, resets = range(SMALL.qps_per_nic), Resets(run, Registers)
+    for _ in range(run.size(5, icarus=2)):
+        rig = ClassicRig(run, SMALL, numbers, stall=0.2, latency=9, share=0.5)
+        traffic = random_rounds(rig, numbers, 1000)
+        await resets.interrupt(rig.registers, traffic, rig.answers, after=15)
 
 
 @case(DOORBELL, cycles=1_000, each={"near": 1, "far": 100})
