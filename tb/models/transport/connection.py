@@ -3,12 +3,23 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Protocol
 
 from msgengine.hw.abi import link
 from msgengine.sw.device import Region
 from msgengine.tb.models.transport.dma import Dma
 from msgengine.tb.models.transport.egress import Egress
-from msgengine.tb.models.transport.wire import Data, Flow, Port, Reply
+from msgengine.tb.models.transport.wire import Data, Flow, Port, Reply, Request
+
+
+class Saboteur(Protocol):
+    """Faults inside a NIC."""
+
+    def alter(self, request: Request) -> None:
+        """May change a request that the doorbell unit has just handed over."""
+
+    def fails_dma(self, *, write: bool) -> bool:
+        """Whether memory answers this access with an error."""
 
 
 @dataclass
@@ -22,6 +33,7 @@ class Resources:
     to_doorbell: Callable[[int], None]
     placed_bytes: int = 0
     cross_rack_bytes: int = 0
+    saboteur: Saboteur | None = None
 
     def allows(self, key: int, addr: int, length: int, *, remote: bool = False) -> bool:
         """Whether the region of `key` holds these bytes, and lets a peer write them if `remote`."""

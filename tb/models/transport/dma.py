@@ -23,6 +23,10 @@ class Transfers:
         self._source = port.number
         self._calls: deque[tuple[int, int, Callable[[Any], object], object]] = deque()
 
+    @property
+    def under_way(self) -> bool:
+        return self._finished != self.started or self.end > self._timeline.now
+
     def then(self, function: Callable[[_T], object], argument: _T) -> None:
         """Make a call when those started so far have finished, after earlier such calls."""
         timeline = self._timeline

@@ -6,10 +6,15 @@ from msgengine.hw.abi.status import Status
 from msgengine.tb.models.transport.connection import Connection, Resources
 from msgengine.tb.models.transport.receiver import Receiver
 from msgengine.tb.models.transport.sender import Sender
-from msgengine.tb.models.transport.wire import Data, Flow, Nak, Port, Reply
-
-PIPELINE_REQUESTS = 16
-"""Requests that a NIC has pulled, or is owed, and has not wholly sent."""
+from msgengine.tb.models.transport.wire import (
+    PIPELINE_REQUESTS,
+    Data,
+    Flow,
+    Nak,
+    Port,
+    Reply,
+    Request,
+)
 
 
 class _QueuePair:
@@ -33,11 +38,11 @@ class _QueuePair:
     def on_answer(self, answer: Answer, request: int) -> None:
         match answer:
             case Answer.SEND:
-                self.sender.on_request(posted.REQUEST.unpack(request))
+                self.sender.on_request(self._unpack(request))
             case Answer.REWOUND:
                 self.sender.on_rewound()
             case Answer.RECV:
-                self.receiver.on_recv(posted.REQUEST.unpack(request))
+                self.receiver.on_recv(self._unpack(request))
             case Answer.NO_RECV:
                 self.receiver.on_no_recv()
             case Answer.RECV_POSTED:
@@ -45,10 +50,18 @@ class _QueuePair:
             case Answer.FLUSH_WANTED:
                 self.close()
 
+    def _unpack(self, word: int) -> Request:
+        request = posted.REQUEST.unpack(word)
+        if saboteur := self.connection.nic.saboteur:
+            saboteur.alter(request)
+        return request
+
 
 class Nic:
     def __init__(self, resources: Resources) -> None:
         self.resources = resources
+        self.dead = False
+        """A dead NIC opens no QP."""
         self._qps: dict[int, _QueuePair] = {}
         self._after_flush: dict[int, Connection] = {}
         self._unconfirmed: set[int] = set()
@@ -59,6 +72,8 @@ class Nic:
         return bool(self._after_flush or self._unconfirmed)
 
     def connect(self, qp: int, peer: Port, peer_qp: int, epoch: int) -> None:
+        if self.dead:
+            return
         connection = Connection(self.resources, qp, peer, peer_qp, epoch)
         if not self._qps:
             for _ in range(PIPELINE_REQUESTS):
@@ -69,6 +84,25 @@ class Nic:
         else:
             self._after_flush[qp] = connection
             old.close()
+
+    def has_opened(self, qp: int) -> bool:
+        return qp in self._qps
+
+    def close(self, qp: int) -> None:
+        self._after_flush.pop(qp, None)
+        if qp in self._qps:
+            self._qps[qp].close()
+
+    def die(self) -> None:
+        """Flush every QP, as a NIC does after a fatal error."""
+        self.dead = True
+        for qp in self._qps:
+            self.close(qp)
+
+    def expect_losses(self) -> None:
+        self.resources.port.lossy = True
+        for qp in self._qps.values():
+            qp.sender.expect_losses()
 
     def on_answer(self, word: int, request: int) -> None:
         answer, number = Answer(link.ANSWER["answer"].get(word)), link.ANSWER["qp"].get(word)
@@ -102,4 +136,4 @@ class Nic:
             closed = Connection(
                 self.resources, flow.target_qp, flow.source, flow.source_qp, flow.epoch
             )
-            closed.reply(Nak(Status.REMOTE_FAILED))
+            closed.reply(qp.receiver.nak if qp else Nak(0, Status.REMOTE_FAILED))

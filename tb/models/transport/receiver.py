@@ -7,7 +7,8 @@ from msgengine.hw.abi.link import Command
 from msgengine.hw.abi.status import Status
 from msgengine.hw.abi.wqe import Opcode
 from msgengine.tb.models.transport.connection import Connection
-from msgengine.tb.models.transport.wire import Ack, Data, Nak, NotReady, Ready, Request
+from msgengine.tb.models.transport.retry import RetryTimer
+from msgengine.tb.models.transport.wire import Ack, Data, Missed, Nak, NotReady, Ready, Request
 
 _SEND = int(Opcode.SEND)
 
@@ -15,7 +16,10 @@ _SEND = int(Opcode.SEND)
 class Receiver:
     """Places packets in order, and drops any but the one that it expects.
 
+    A duplicate is acknowledged again, and a gap is reported once for each attempt of the sender.
     Packets wait here only while the doorbell unit is being asked for a RECV.
+
+    A parked sender has no timer, so this end repeats `Ready` until the message comes.
     """
 
     def __init__(self, connection: Connection, close: Callable[[], None]) -> None:
@@ -30,6 +34,15 @@ class Receiver:
         self._buffer: Request | None = None  # the RECV of the SEND under way
         self._placed: Request | None = None  # a WRITE_IMM that lacks only its RECV
         self._peer_parked = False
+        self._pulled_for = self._turned_back = -1  # attempts of the sender
+        self._failure = Status.REMOTE_FAILED
+        self._timer = RetryTimer(connection.nic.port, self._on_timeout)
+        self._giving_up = False
+
+    @property
+    def nak(self) -> Nak:
+        """The answer to any packet, once the QP is closed."""
+        return Nak(self._sequence, self._failure)
 
     def on_data(self, data: Data) -> None:
         self._waiting.append(data)
@@ -37,7 +50,9 @@ class Receiver:
 
     def on_recv(self, recv: Request) -> None:
         self._pulling = False
-        if write := self._placed:
+        if self._giving_up:
+            self._fail(Status.REMOTE_FAILED, Status.RETRY_EXCEEDED)
+        elif write := self._placed:
             self._placed = None
             self._connection.command_after_writes(
                 Command.COMPLETE_RECV, length=write["length"], has_imm=1, imm=write["imm"]
@@ -52,20 +67,33 @@ class Receiver:
         self._placed = None
         self._drop_waiting()
         self._peer_parked = True
+        self._turned_back = self._pulled_for
         # What a WRITE_IMM has placed is not sent again: a WAIT may have consumed it by then.
-        self._connection.reply(NotReady(self._offset))
+        self._connection.reply(NotReady(self._sequence, self._offset, self._pulled_for))
 
     def on_recv_posted(self) -> None:
         if self._peer_parked:
             self._peer_parked = False
-            self._connection.reply(Ready())
+            self._invite()
 
     def stop(self) -> None:
         """Leave no peer waiting. A parked one sends again, and so finds this end closed."""
         self.on_recv_posted()
+        self._timer.running = False
         if self._waiting or self._placed:
-            self._connection.reply(Nak(Status.REMOTE_FAILED))
+            self._connection.reply(self.nak)
         self._drop_waiting()
+
+    def _invite(self) -> None:
+        self._connection.reply(Ready())
+        self._timer.start()
+
+    def _on_timeout(self) -> None:
+        if self._timer.may_retry():
+            self._invite()
+        else:
+            self._giving_up = True
+            self._pull(self._pulled_for)
 
     def _drop_waiting(self) -> None:
         while self._waiting:
@@ -76,38 +104,55 @@ class Receiver:
         while waiting and not self._pulling:
             data = waiting[0]
             if data.offset != self._offset or data.sequence != self._sequence:
-                self._nic.drop(waiting.popleft())
+                self._reject(waiting.popleft())
             elif data.request["opcode"] != _SEND:
                 self._take_write(waiting.popleft())
             elif self._buffer:
                 self._take_send(waiting.popleft(), self._buffer)
             else:
-                self._pull()
+                self._pull(data.attempt)
 
-    def _pull(self) -> None:
+    def _reject(self, data: Data) -> None:
+        self._nic.drop(data)
+        if (data.sequence, data.offset) < (self._sequence, self._offset):
+            self._acknowledge()
+        elif data.attempt > self._turned_back:
+            self._turned_back = data.attempt
+            self._connection.reply(Missed(self._sequence, self._offset, data.attempt))
+
+    def _pull(self, attempt: int) -> None:
         self._pulling = True
+        self._pulled_for = attempt
+        if self._timer.running:
+            self._timer.running = False
+            self._timer.note_progress()
         self._connection.command(Command.PULL_RECV)
 
     def _take_send(self, data: Data, recv: Request) -> None:
         addr, room, length = recv["local_addr"], recv["length"], data.request["length"]
+        nic = self._nic
         if length > room:
-            self._fail(data, Status.REMOTE_LENGTH, Status.LOCAL_LENGTH)
-        elif length and not self._nic.allows(recv["lkey"], addr, room):
-            self._fail(data, Status.REMOTE_FAILED, Status.LOCAL_ACCESS)
+            self._refuse(data, Status.REMOTE_LENGTH, Status.LOCAL_LENGTH)
+        elif length and not nic.allows(recv["lkey"], addr, room):
+            self._refuse(data, Status.REMOTE_FAILED, Status.LOCAL_ACCESS)
+        elif nic.saboteur and data.size and nic.saboteur.fails_dma(write=True):
+            self._refuse(data, Status.REMOTE_FAILED, Status.WRITE_ERROR)
         elif self._place(addr, data, length):
             self._buffer = None
             self._connection.command_after_writes(Command.COMPLETE_RECV, length=length)
             self._end_message()
 
     def _take_write(self, data: Data) -> None:
-        write = data.request
+        write, nic = data.request, self._nic
         addr, length = write["remote_addr"], write["length"]
-        if data.size and not self._nic.allows(write["rkey"], addr, length, remote=True):
-            self._fail(data, Status.REMOTE_ACCESS)
+        if data.size and not nic.allows(write["rkey"], addr, length, remote=True):
+            self._refuse(data, Status.REMOTE_ACCESS)
+        elif nic.saboteur and data.size and nic.saboteur.fails_dma(write=True):
+            self._refuse(data, Status.REMOTE_MEMORY)
         elif self._place(addr, data, length):
             if write["opcode"] == Opcode.WRITE_IMM:
                 self._placed = write
-                self._pull()
+                self._pull(data.attempt)
             else:
                 self._end_message()
 
@@ -133,11 +178,15 @@ class Receiver:
 
     def _acknowledge(self) -> None:
         self._since_ack = 0
-        self._connection.reply(Ack(self._sequence))
+        self._connection.reply(Ack(self._sequence, self._offset))
 
-    def _fail(self, data: Data, for_peer: Status, for_recv: Status | None = None) -> None:
+    def _refuse(self, data: Data, for_peer: Status, for_recv: Status | None = None) -> None:
         self._nic.drop(data)
+        self._fail(for_peer, for_recv)
+
+    def _fail(self, for_peer: Status, for_recv: Status | None) -> None:
         if for_recv is not None:
             self._connection.command_after_writes(Command.COMPLETE_RECV, status=for_recv)
-        self._connection.reply(Nak(for_peer))
+        self._failure = for_peer
+        self._connection.reply(self.nak)
         self._close()

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from msgengine.hw.config import FULL
@@ -35,11 +36,13 @@ class Transport:
         self._timeline = Timeline()
         self._regions: list[dict[int, Region]] = [{} for _ in memories]
         self._nics: dict[tuple[int, int], Nic] = {}
+        self._lives = [0] * len(memories)  # how often each rank has been reset
+        self._fences = 0  # NICs whose writes must land before the transport is `settled`
         for rank, memory in enumerate(memories):
             for nic in range(topology.nics):
                 port = Port(topology, self._timeline, rank, nic)
                 dma = LocalDma(memory, port) if isinstance(memory, Memory) else memory(port)
-                regions, to_doorbell = self._regions[rank], partial(self._command, rank, nic)
+                regions, to_doorbell = self._regions[rank], partial(self._command, rank, nic, 0)
                 resources = Resources(port, dma, Egress(port), regions, to_doorbell)
                 self._nics[rank, nic] = Nic(resources)
         self.ports = [nic.resources.port for nic in self._nics.values()]
@@ -52,8 +55,8 @@ class Transport:
 
     @property
     def settled(self) -> bool:
-        """Whether the doorbell units have opened every QP given to `connect`."""
-        return not any(nic.opening for nic in self._nics.values())
+        """Whether `connect` and `remove_region` have taken effect."""
+        return not (self._fences or any(nic.opening for nic in self._nics.values()))
 
     @property
     def payload_bytes(self) -> int:
@@ -80,8 +83,29 @@ class Transport:
         require_in_memory(region.addr, region.length)
         self._regions[rank][region.key] = region
 
-    def remove_region(self, rank: int, key: int) -> None:
+    def remove_region(self, rank: int, key: int) -> bool:
+        """True if writes that have passed the key's check may still land, until `settled`."""
         self._regions[rank].pop(key, None)
+        lanes = [self._nics[rank, nic].resources.dma.writes for nic in range(self._topology.nics)]
+        busy = [writes for writes in lanes if writes.under_way]
+        for writes in busy:
+            self._fences += 1
+            writes.then(self._lift_fence, None)
+        return bool(busy)
+
+    def nic(self, rank: int, nic: int) -> Nic:
+        """For faults. `reset` puts another in its place."""
+        return self._nics[rank, nic]
+
+    def reset(self, rank: int) -> None:
+        """The rank's doorbell units have been reset, and its NICs forget their QPs too."""
+        self._lives[rank] += 1
+        for nic in range(self._topology.nics):
+            old = self._nics[rank, nic]
+            to_doorbell = partial(self._command, rank, nic, self._lives[rank])
+            self._nics[rank, nic] = new = Nic(replace(old.resources, to_doorbell=to_doorbell))
+            new.dead = old.dead
+            old.die()
 
     def connect(self, end: Endpoint, peer: Endpoint, epoch: int) -> None:
         """Flush `end` if it is open, and open it towards `peer`."""
@@ -105,5 +129,9 @@ class Transport:
             return "the scale-out network"
         return f"the scale-up network of rack {self._topology.rack_of(end.rank)}"
 
-    def _command(self, rank: int, nic: int, command: int) -> None:
-        self._on_command(math.ceil(self._timeline.now), rank, nic, command)
+    def _lift_fence(self, _: None) -> None:
+        self._fences -= 1
+
+    def _command(self, rank: int, nic: int, life: int, command: int) -> None:
+        if life == self._lives[rank]:
+            self._on_command(math.ceil(self._timeline.now), rank, nic, command)

@@ -9,7 +9,7 @@ from msgengine.hw.abi.status import Status
 from msgengine.hw.abi.wqe import Opcode
 from msgengine.sw.device import Endpoint, Region
 from msgengine.sw.errors import UsageError
-from msgengine.tb.models.transport.nic import PIPELINE_REQUESTS
+from msgengine.tb.models.transport.wire import PIPELINE_REQUESTS
 
 OK, FLUSHED = Status.OK, Status.FLUSHED
 DATA = random.Random(1).randbytes(100_000)
