@@ -44,7 +44,7 @@ class CoreRegister(Code):
     SLEEP = 0, "Read: stop the clock until a CALL starts, which gives 0, or there is a core_event."
     EVENT = 1, "Read: take a core_event, or 0. While one waits, external interrupt 0 is raised."
     RETURN = 2, "Write a status: end the CALL, as soon as its writes to memory have landed."
-    TRAP = 3, "Write the address of an instruction that trapped: fail the CALL, and restart."
+    TRAP = 3, "Write where a trap was: fail the CALL, restart. Read: 1 if this start is a restart."
     MEMORY_LOW = 4, "Write: bits 31:0 of a transfer's address in the chip's memory."
     MEMORY_HIGH = 5, "Write: the bits above those."
     LOCAL = 6, "Write: a transfer's address in the context SRAM."

@@ -60,7 +60,7 @@ def _enumeration(name: str, codes: type[Code]) -> str:
     registers = [register.format for block in BLOCKS.values() for register in block]
     users = [*WQES.values(), *STRUCTURES.values(), *registers]
     widths = [field.width for each in users for field in each.fields if field.codes is codes]
-    width = max(widths, default=max(codes).bit_length())
+    width = max(widths, default=max(1, max(codes).bit_length()))
     members = [
         f"  {name.upper()}_{code.name} = {width}'h{code.value:x}"
         f"{'' if code is list(codes)[-1] else ','}  // {code.description}"
