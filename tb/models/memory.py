@@ -43,6 +43,9 @@ class Memory:
         return len(self._pages) * _PAGE_BYTES
 
     def read(self, addr: int, length: int) -> bytes:
+        page, start = divmod(addr, _PAGE_BYTES)
+        if page in self._pages and start <= start + length <= _PAGE_BYTES:  # most reads
+            return bytes(self._pages[page][start : start + length])
         require_in_memory(addr, length)
         return b"".join(
             self._pages.get(page, _BLANK_PAGE)[start:stop]

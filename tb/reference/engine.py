@@ -14,6 +14,8 @@ from msgengine.tb.reference.ring import RingWriter
 from msgengine.tb.reference.subgraph import RunningSubgraph, Surroundings
 from msgengine.tb.reference.units import Fields
 
+_BLANK_EVENT = {field.name: 0 for field in EVENT.fields if field.name != "valid"}
+
 
 class Engine:
     """Takes posted writes as integers. `running` has the subgraph of each busy context."""
@@ -60,8 +62,7 @@ class Engine:
 
     def _show(self, context: int, lane: Lane, **values: int) -> None:
         if self.events is not None:
-            fields = EVENT.unpack(EVENT.pack(queue=context, **values))
-            del fields["valid"]
+            fields = _BLANK_EVENT | {"queue": context} | {k: int(v) for k, v in values.items()}
             self.events.append((self._ports.order.now, lane, fields))
 
     def _route(self, qp: int) -> Fields | None:

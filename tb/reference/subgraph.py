@@ -17,7 +17,9 @@ from msgengine.tb.reference.arithmetic import Outcome
 from msgengine.tb.reference.block import Ports
 from msgengine.tb.reference.units import Fields
 
-_ONE_AT_A_TIME = (SEMAPHORE_OPCODES, (Opcode.CALL,))
+_ONE_AT_A_TIME: dict[int, tuple[Opcode, ...]] = {
+    opcode: unit for unit in (SEMAPHORE_OPCODES, (Opcode.CALL,)) for opcode in unit
+}
 
 
 @dataclass(frozen=True)
@@ -209,7 +211,9 @@ class RunningSubgraph:
         del self._in_flight[wqe.index]
         self._last_progress = self._order.now
         if wqe.opcode != Opcode.NOP:
-            self._engine.show(Lane.COMPLETION, status=status, index=wqe.index)
+            result = self._flagged.get(wqe.index)
+            flags = {"overflow": result.overflow, "invalid": result.invalid} if result else {}
+            self._engine.show(Lane.COMPLETION, status=status, index=wqe.index, **flags)
         self._step_later()
 
     def _stop(self, status: Status, culprit: int, ended: _Wqe | None = None) -> None:
@@ -243,14 +247,18 @@ class RunningSubgraph:
 
 def _stall(earlier: _Wqe, wqe: _Wqe) -> Stall:
     """Why `wqe` must wait, if it must, because `earlier` is not complete."""
-    distance = wqe.index - earlier.index
-    holds = {
-        Stall.WAIT: earlier.opcode == Opcode.WAIT,
-        Stall.FENCE: earlier.fields["fence"],
-        Stall.WQE_SYNC: distance == wqe.fields["wqe_sync"],
-        Stall.RX_SYNC: wqe.fields["rx_sync"] and earlier.opcode == Opcode.RECV,
-        Stall.SYNC: wqe.fields["sync"],
-        Stall.WINDOW: distance == FULL.window,
-        Stall.UNIT: any(wqe.opcode in unit and earlier.opcode in unit for unit in _ONE_AT_A_TIME),
-    }
-    return next(filter(holds.get, holds), Stall.NONE)
+    distance, opcode, fields = wqe.index - earlier.index, earlier.opcode, wqe.fields
+    if opcode == Opcode.WAIT:
+        return Stall.WAIT
+    if earlier.fields["fence"]:
+        return Stall.FENCE
+    if distance == fields["wqe_sync"]:
+        return Stall.WQE_SYNC
+    if fields["rx_sync"] and opcode == Opcode.RECV:
+        return Stall.RX_SYNC
+    if fields["sync"]:
+        return Stall.SYNC
+    if distance == FULL.window:
+        return Stall.WINDOW
+    same_unit = opcode in _ONE_AT_A_TIME.get(wqe.opcode, ())
+    return Stall.UNIT if same_unit else Stall.NONE

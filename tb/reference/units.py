@@ -1,6 +1,7 @@
 """What the WQEs that stay on the chip do to memory."""
 
 import operator
+from collections.abc import Callable
 
 from msgengine.hw.abi.wqe import SEMAPHORE_BYTES, Compare, DataType, Opcode, Operator
 from msgengine.tb.models.memory import Memory
@@ -9,7 +10,7 @@ from msgengine.tb.reference.decoder import extent, source_addresses
 
 Fields = dict[str, int]
 
-_COMPARISONS = {
+_COMPARISONS: dict[int, Callable[[int, int], bool]] = {
     Compare.EQ: operator.eq,
     Compare.NE: operator.ne,
     Compare.LT: operator.lt,
@@ -33,7 +34,7 @@ def apply_set(memory: Memory, wqe: Fields) -> None:
 
 
 def wait_is_over(memory: Memory, wqe: Fields) -> bool:
-    return bool(_COMPARISONS[Compare(wqe["compare"])](_load(memory, wqe["addr"]), wqe["value"]))
+    return _COMPARISONS[wqe["compare"]](_load(memory, wqe["addr"]), wqe["value"])
 
 
 def end_wait(memory: Memory, wqe: Fields) -> None:
