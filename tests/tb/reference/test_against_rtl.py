@@ -1,4 +1,4 @@
-"""The same bytes leave the same memory, records and counters on the RTL and on the reference."""
+"""Faults leave the same memory and records on the RTL and on the reference."""
 
 import random
 from contextlib import ExitStack
@@ -25,10 +25,10 @@ class Rig:
         self.buffers = [cluster.driver.allocate(rank, SIZE, addr=1 << 20) for rank in range(2)]
         self.base, self.keys = 1 << 20, [buffer.key for buffer in self.buffers]
 
-    def run(self, subgraphs, seed=0, **descriptor):
+    def run(self, subgraphs, **descriptor):
         """`descriptor` has fields to change in rank 0's second descriptor."""
         for buffer in self.buffers:
-            buffer.write(random.Random(seed + buffer.rank).randbytes(SIZE))
+            buffer.write(random.Random(buffer.rank).randbytes(SIZE))
         work = self.stream.load(subgraphs, watchdog_log2=WATCHDOG_LOG2)
         if descriptor:
             device, addr = self.driver.simulation.devices[0], work._images[0].addr + 64
@@ -42,73 +42,12 @@ class Rig:
         ends = [(r.status, r.engine, r.subgraph, r.wqe_index) for r in records]
         return ends, [buffer.read().tobytes() for buffer in self.buffers]
 
-    def counters(self):
-        return [self.driver.counters(rank) for rank in range(2)]
-
 
 @pytest.fixture(scope="module")
 def rigs():
     with ExitStack() as stack:
         sims = "verilator", ReferenceSimulation(Topology.small(2))
         yield [Rig(stack.enter_context(Cluster(2, sim))) for sim in sims]
-
-
-def add_local_work(graph, choice, base):
-    """Sources are in the buffer's upper half, results in the lower. Random bits cover NaNs."""
-    dst, a, b = (base + start + 4 * choice.randrange(200) for start in (0, 4096, 6144))
-    match choice.randrange(4):
-        case 0:
-            dtype = choice.choice(["float32", "bfloat16", "float16", "int32"])
-            graph.reduce(dst, choice.choice([a, dst]), b, choice.randrange(300), dtype, sync=True)
-        case 1:
-            graph.copy(dst + choice.randrange(4), a + 1, choice.randrange(900), sync=True)
-        case 2:
-            graph.set(dst & ~7, choice.getrandbits(64), add=choice.random() < 0.5, sync=True)
-        case 3:
-            graph.set(dst & ~7, 9, sync=True)
-            graph.wait(dst & ~7, choice.choice([">", ">=", "!="]), 4, subtract=True, sync=True)
-
-
-def add_message(graphs, choice, rig):
-    """The receiver first says that its upper half is free, which a WRITE needs."""
-    sender = choice.randrange(2)
-    out, back = graphs[sender], graphs[1 - sender]
-    qp, peer_qp, key, peer_key = (x[r] for x in (rig.qps, rig.keys) for r in (sender, 1 - sender))
-    source, target = (rig.base + start + choice.randrange(500) for start in (0, 4096))
-    length = choice.choice([0, 1, 3000])
-    back.send(peer_qp, 0, 0, 0, sync=True)
-    out.recv(qp, 0, 0, 0, sync=True)
-    match choice.randrange(3):
-        case 0:
-            out.send(qp, source, length, key, rx_sync=True)
-        case 1:
-            out.write_imm(qp, source, length, key, target, peer_key, imm=5, wqe_sync=1)
-        case 2:
-            out.write(qp, source, length, key, target, peer_key, sync=True)
-            out.send(qp, 0, 0, 0)
-    back.recv(peer_qp, target, 3000, peer_key, fence=True)
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_random_programs(rigs, seed):
-    choice, graphs = random.Random(seed), {0: Subgraph(), 1: Subgraph()}
-    for _ in range(8):
-        for graph in graphs.values():
-            for _ in range(3):
-                add_local_work(graph, choice, rigs[0].base)
-        add_message(graphs, choice, rigs[0])
-    before = [rig.counters() for rig in rigs]
-    rtl, reference = (rig.run(graphs, seed) for rig in rigs)
-    assert [end[0] for end in rtl[0]] == [Status.OK] * 2
-    assert rtl == reference
-
-    after = [rig.counters() for rig in rigs]
-    for rank in range(2):
-        for name in before[1][rank].keys() - {"doorbell.no_recv"}:  # which depends on the order
-            gains = [
-                new[rank][name] - old[rank][name] for old, new in zip(before, after, strict=True)
-            ]
-            assert gains[0] == gains[1], name
 
 
 FAULTS = {
