@@ -109,6 +109,10 @@ class _Traffic:
         self.received = _Load(model.ranks, [pair[::-1] for pair in ends], lengths)
         targets, self.senders = np.array(sorted({pair[::-1] for pair in ends})).T
         self.receivers, self.firsts = np.unique(targets, return_index=True)
+        # On QPs of its own it takes turns with the earlier hops' messages, instead of queueing.
+        earlier = model.connected[nics]
+        self.overtakes = bool(earlier) and earlier.isdisjoint(ends)
+        earlier.update(ends)
 
         topology = model.topology
         post, pipeline = topology.posted_write_ns, topology.nic_pipeline_ns
@@ -164,6 +168,7 @@ class _Model:
         self._lowering = lowering
         self._group = group
         self._scratch_in_sram = lowering.scratch_in_sram
+        self.connected: dict[range, set[tuple[int, int]]] = defaultdict(set)
         by_hop = groupby(lowering.operations, lambda operation: operation.hop)
         self.hops = [_Hop(self, list(operations)) for _, operations in by_hop]
         self._networks = {nics for hop in self.hops for nics in hop.traffic}
@@ -262,6 +267,9 @@ class _State:
         sends, to = traffic.sent.messages > 0, traffic.receivers
         began = np.where(sends, np.maximum(self._egress[nics], self._issue), self._egress[nics])
         ended = self._egress[nics] = began + sending * sends
+        if traffic.overtakes:
+            later = self._ready[segment + 1 :]
+            later += sending * sends * (later > self._issue + traffic.until_received)
         first = np.minimum.reduceat(began[:, traffic.senders], traffic.firsts, axis=1)
         last = np.maximum.reduceat(ended[:, traffic.senders], traffic.firsts, axis=1)
         ingress = self._ingress[nics]

@@ -47,3 +47,11 @@ def test_a_small_all_reduce_in_a_rack(in_place, most_us):
         result = cluster.all_reduce([np.ones(1024, np.float32)] * 16, in_place=in_place)
     assert (np.array(result.outputs) == 16).all()
     assert result.time_us <= most_us
+
+
+def test_a_hop_to_a_new_peer_delays_the_hop_before():
+    """On `native`, halving_doubling takes 19.0 us here and direct 17.1."""
+    program = compile_collective(Topology(4), "reduce_scatter", 2 << 20, "bf16")
+    estimates = {each.algorithm: each.estimate.time_ns for each in program.candidates}
+    assert program.algorithm == "direct"
+    assert estimates["halving_doubling"] == pytest.approx(19_000, rel=0.05)
