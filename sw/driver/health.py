@@ -53,7 +53,7 @@ def place(a: Chip, b: Chip, topology: Topology, nic: int, channel: int) -> tuple
 
     Only an end whose NIC is drained moves, unless its rank has no other NIC on that network.
     """
-    if nic not in a.drained_nics and nic not in b.drained_nics:
+    if not any(nic in chip.drained_nics or nic in chip.health.dead_nics for chip in (a, b)):
         return nic, nic
     for network in sorted(_networks(topology, a.rank, b.rank), key=lambda each: nic not in each):
         choices = [sorted(_in_service(chip).intersection(network)) for chip in (a, b)]

@@ -42,7 +42,8 @@ class NativeInjector(RtlInjector):
         """Assert `rst` on all of the rank's tops from the next edge on. Memory keeps its bytes."""
         rank, cycle = episode.rank, int(self._timeline.now) + 1
         episode.strikes += 1
-        self._kernel.reset_rank(rank, cycle, RESET_EDGES)
+        self._kernel.call("reset_rank", rank, cycle, RESET_EDGES)
+        self._kernel.report.next_cycle = 0
         self._transport.reset(rank)
         self._chips[rank].forget_accesses()
         self._liveness.note(cycle)

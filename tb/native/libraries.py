@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Mapping, Sequence
-from ctypes import c_bool, c_char_p, c_double, c_uint32, c_uint64, c_void_p
+from ctypes import c_bool, c_char_p, c_double, c_int, c_uint32, c_uint64, c_void_p
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -33,6 +33,9 @@ _KERNEL_FUNCTIONS = {
     "write_memory": (c_void_p, c_uint32, c_uint64, c_char_p, c_uint64),
     "start": (c_void_p, c_char_p, c_uint64, c_char_p, c_uint64, c_uint64, c_uint64, c_bool),
     "finish": (c_void_p, c_void_p),
+    "hold_back": (c_void_p, c_uint32, c_double),
+    "owe_errors": (*_TOP, c_char_p, c_bool, c_int, c_void_p),
+    "reset_rank": (c_void_p, c_uint32, c_uint64, c_uint64),
     "bare_loop": (c_void_p, c_uint32, c_char_p, c_void_p, c_void_p),
 }
 

@@ -79,7 +79,7 @@ class RtlInjector(Injector, ABC):
         transport.ports[0].at(self._timeline.now + fault.until - fault.at, lambda: None)
         for nic in chosen(fault.nic, self._topology.nics):
             qps = reversed(range(FULL.qps_per_nic))
-            qp = next((n for n in qps if not transport.nic(episode.rank, nic).is_open(n)), None)
+            qp = next((n for n in qps if transport.nic(episode.rank, nic).is_free(n)), None)
             if qp is not None:
                 episode.strikes += 1
                 self._flood_qp(Endpoint(episode.rank, nic, qp), episode)

@@ -85,8 +85,9 @@ class Nic:
             self._after_flush[qp] = connection
             old.close()
 
-    def has_opened(self, qp: int) -> bool:
-        return qp in self._qps
+    def is_free(self, qp: int) -> bool:
+        """Whether that QP has never been connected."""
+        return qp not in self._qps
 
     def close(self, qp: int) -> None:
         self._after_flush.pop(qp, None)

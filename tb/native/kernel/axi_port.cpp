@@ -25,7 +25,7 @@ Strobes strobes_between(uint64_t start, uint64_t stop, size_t width) {
 
 AxiPort::AxiPort(Instance& top, const std::string& port, bool polls, Cycle own_latency,
                  Memory& memory, Agenda& agenda)
-    : name_(top.name + " " + port), own_latency_(own_latency), memory_(memory), agenda_(agenda) {
+    : name(top.name + " " + port), own_latency_(own_latency), memory_(memory), agenda_(agenda) {
     if (const Pin* data = top.model->find(port + "_rdata")) {
         width_ = data->bytes;
         read_source_ = agenda.new_channel();
@@ -51,6 +51,13 @@ AxiPort::AxiPort(Instance& top, const std::string& port, bool polls, Cycle own_l
     }
 }
 
+void AxiPort::reset() {
+    reads_ = writes_ = {};
+    data_ = {};
+    paired_writes_ = paired_beats_ = 0;
+    lost_landings_ = landings_;
+}
+
 AxiPort::Burst AxiPort::checked(const char* channel, const Beat& beat) const {
     const Burst burst{beat.addr, beat.len + 1u, 1u << beat.size, beat.id, bool(beat.lock)};
     const uint64_t total = burst.beats * burst.size;
@@ -68,7 +75,7 @@ AxiPort::Burst AxiPort::checked(const char* channel, const Beat& beat) const {
     }
     if (!fault) return burst;
     std::ostringstream text;
-    text << name_ << channel << ": the burst of " << burst.beats << " x " << burst.size
+    text << name << channel << ": the burst of " << burst.beats << " x " << burst.size
          << " bytes at 0x" << std::hex << burst.addr << " " << fault;
     throw Fault(beat.cycle, text.str());
 }
@@ -82,11 +89,11 @@ void AxiPort::pair(Cycle cycle) {
             const Beat& beat = data_[paired_beats_++];
             if (beat.last != (index == burst.beats - 1)) {
                 const std::string which = std::to_string(index + 1);
-                throw Fault(cycle, name_ + "_w: wlast is wrong on beat " + which);
+                throw Fault(cycle, name + "_w: wlast is wrong on beat " + which);
             }
             const uint64_t start = burst.start_of(index);
             if (strobes_of(beat) & ~strobes_between(start, burst.stop_of(index), width_)) {
-                throw Fault(cycle, name_ + "_w: a strobe is outside its beat");
+                throw Fault(cycle, name + "_w: a strobe is outside its beat");
             }
         }
         paired_writes_++;
@@ -102,6 +109,13 @@ void AxiPort::act(int action, double time) {
     }
 }
 
+uint8_t AxiPort::response_to(const Burst& burst, bool write) {
+    if (!memory_.holds(burst.addr, burst.length())) return DECERR;
+    if (!errors_owed[write]) return OKAY;
+    errors_owed[write]--;
+    return SLVERR;
+}
+
 Cycle AxiPort::due(Cycle& latest, Cycle cycle, const Burst& burst) {
     const Cycle served = memory_.occupy(cycle, burst.addr, burst.beats * burst.size);
     const Cycle latency = own_latency_ ? own_latency_ : memory_.latency(burst.addr);
@@ -112,15 +126,15 @@ Cycle AxiPort::due(Cycle& latest, Cycle cycle, const Burst& burst) {
 void AxiPort::read(Cycle cycle) {
     const Burst burst = reads_.front();
     reads_.pop();
-    const bool decodes = memory_.holds(burst.addr, burst.length());
+    const uint8_t response = response_to(burst, false);
     if (burst.exclusive) memory_.reserve({this, burst.id}, burst.addr, burst.length());
     const Cycle first = due(latest_read_, cycle, burst);
     for (uint32_t index = 0; index < burst.beats; index++) {
         Beat& beat = r_->add(first);
         beat.id = burst.id;
-        beat.resp = !decodes ? DECERR : burst.exclusive ? EXOKAY : OKAY;
+        beat.resp = response == OKAY && burst.exclusive ? EXOKAY : response;
         beat.last = index == burst.beats - 1;
-        if (decodes) {
+        if (response == OKAY) {
             memory_.read(burst.start_of(index) & ~(width_ - 1), beat.data, width_);
         } else {
             std::memset(beat.data, 0, width_);
@@ -129,18 +143,25 @@ void AxiPort::read(Cycle cycle) {
 }
 
 void AxiPort::accept_write(Cycle cycle) {
-    const Burst& burst = writes_[b_->queue.tail()];
+    Burst& burst = writes_[b_->queue.tail()];
     Beat& response = b_->add(due(latest_write_, cycle, burst));
     response.id = burst.id;
-    response.resp = memory_.holds(burst.addr, burst.length()) ? OKAY : DECERR;
+    response.resp = response_to(burst, true);
+    burst.lands = response.resp == OKAY;
+    landings_++;
     agenda_.at(response.cycle, LANDING, this, LAND);
     if (burst.exclusive) agenda_.pause_at(response.cycle);
 }
 
 // A write changes memory only with its response.
 void AxiPort::land() {
+    landings_--;
+    if (lost_landings_) {
+        lost_landings_--;
+        return;
+    }
     const Burst& burst = writes_.front();
-    bool writes = memory_.holds(burst.addr, burst.length());
+    bool writes = burst.lands;
     if (writes && burst.exclusive) {
         writes = memory_.release({this, burst.id}, burst.addr, burst.length());
         b_->queue[writes_.head()].resp = writes ? EXOKAY : OKAY;

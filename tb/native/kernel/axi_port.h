@@ -12,6 +12,12 @@ class AxiPort : Client {
     AxiPort(Instance& top, const std::string& port, bool polls, Cycle own_latency,
             Memory& memory, Agenda& agenda);
 
+    // Its top has been reset: forget every burst. A write that has not landed never does.
+    void reset();
+
+    const std::string name;
+    int errors_owed[2] = {};  // how many of the next reads, and writes, get SLVERR
+
   private:
     enum Action { READ, WRITE, LAND };
 
@@ -20,6 +26,7 @@ class AxiPort : Client {
         uint32_t beats, size;
         uint8_t id;
         bool exclusive;
+        bool lands = false;  // of a write that has been accepted
 
         uint64_t length() const { return beats * size - addr % size; }
         uint64_t stop_of(uint32_t beat) const { return addr - addr % size + (beat + 1) * size; }
@@ -29,13 +36,13 @@ class AxiPort : Client {
     void act(int action, double time) override;
     Burst checked(const char* channel, const Beat& beat) const;
     void pair(Cycle cycle);
+    uint8_t response_to(const Burst& burst, bool write);
     Cycle due(Cycle& latest, Cycle cycle, const Burst& burst);
     void read(Cycle cycle);
     void accept_write(Cycle cycle);
     void land();
     void store(const Burst& burst, uint32_t index, const Beat& beat);
 
-    const std::string name_;
     const Cycle own_latency_;
     Memory& memory_;
     Agenda& agenda_;
@@ -46,4 +53,5 @@ class AxiPort : Client {
     Fifo<Burst> reads_, writes_;  // a write has the same number here and in `b_`
     Fifo<Beat> data_;
     uint64_t paired_writes_ = 0, paired_beats_ = 0;
+    uint64_t landings_ = 0, lost_landings_ = 0;  // on the agenda
 };

@@ -71,6 +71,11 @@ class Feed : public Channel {
         }
     }
 
+    void clear() {
+        queue = {};
+        valid_ = 0;
+    }
+
     Fifo<Beat> queue;
 
   private:

@@ -19,23 +19,30 @@ Drain& Instance::add_drain(const std::string& prefix, Drain::Listener listener) 
 
 void Instance::configure(const Options& options) {
     options_ = options;
+    stall_ = std::max(options.stall, least_stall_);
     uint64_t seed = options.seed;
     for (char letter : name) seed = seed * 1000003 + letter;
     seed <<= 6;  // room for the channels
-    for (auto& feed : feeds_) feed->stalls = {options.stall, seed++};
+    for (auto& feed : feeds_) feed->stalls = {stall_, seed++};
     for (auto& drain : drains_) {
-        drain->stalls = {options.stall, seed++};
+        drain->stalls = {stall_, seed++};
         drain->drive(0);
     }
     if (!options.sleep) due = 0;
 }
 
+void Instance::hold_back(double share) {
+    least_stall_ = share;
+    configure(options_);
+}
+
+void Instance::set_reset(uint8_t level) {
+    model->port("rst") = level;
+    model->port("setup") ^= 1;
+    clock(0, true);
+}
+
 void Instance::reset(Cycle edges) {
-    const auto set_reset = [this](uint8_t level) {
-        model->port("rst") = level;
-        model->port("setup") ^= 1;
-        clock(0, true);
-    };
     model->eval();
     set_reset(1);
     for (Cycle cycle = 0; cycle < edges; cycle++) {
@@ -48,10 +55,23 @@ void Instance::reset(Cycle edges) {
     due = next_needed(edges);
 }
 
+void Instance::reset_again(Cycle cycle, Cycle edges) {
+    for (auto& feed : feeds_) feed->clear();
+    set_reset(1);
+    due = cycle;
+    reset_end_ = cycle + edges;
+}
+
 uint64_t Instance::run(Cycle start, Cycle end) {
     uint64_t edges = 0;
-    bool loaded = false;
-    for (due = std::max(due, start); due < end; edges++) {
+    for (due = std::max(due, start); due < std::min(end, reset_end_); edges++) {
+        now_ = due;
+        clock(0, true);
+        if (on_edge) on_edge(due);
+        clock(1, false);
+        if (++due == reset_end_) set_reset(0);
+    }
+    for (bool loaded = false; due < end; edges++) {
         const Cycle cycle = due;
         if (!loaded) drive(cycle);
         clock(0, !loaded);
@@ -68,7 +88,7 @@ uint64_t Instance::run(Cycle start, Cycle end) {
 void Instance::drive(Cycle cycle) {
     now_ = cycle;
     for (auto& feed : feeds_) feed->drive(cycle);
-    if (options_.stall) {
+    if (stall_) {
         for (auto& drain : drains_) drain->drive(cycle);
     }
 }

@@ -24,6 +24,10 @@ class Instance {
 
     // Give these edges with `rst` high, from cycle 0 on. The straps must have been set.
     void reset(Cycle edges);
+    // The same in mid-run, from `cycle` on. The beats that were on their way to it are lost.
+    void reset_again(Cycle cycle, Cycle edges);
+    // Stall at least this share of the time, whatever the options say.
+    void hold_back(double share);
 
     // Give the edges from `start` to before `end` that it needs, and return how many those were.
     // Every beat for these cycles must be in its feed.
@@ -37,6 +41,7 @@ class Instance {
     Watcher on_edge;     // called before each edge, when the input ports are as it samples them
 
   private:
+    void set_reset(uint8_t level);
     void drive(Cycle cycle);
     void transfer(Cycle cycle);
     void clock(uint8_t level, bool load);
@@ -47,4 +52,6 @@ class Instance {
     uint8_t &clk_, &load_, &busy_;
     uint64_t &now_, &wake_at_;
     Options options_{0, 0, true, false};
+    double least_stall_ = 0, stall_ = 0;
+    Cycle reset_end_ = 0;
 };
