@@ -9,6 +9,7 @@ from msgengine.sw.device import Simulation
 from msgengine.sw.driver import Driver, Stream
 from msgengine.sw.errors import UsageError
 from msgengine.sw.execution import Result
+from msgengine.sw.faults import read_fault
 from msgengine.sw.group import Group
 from msgengine.sw.names import choose
 from msgengine.sw.simulators import DEFAULT_SIMULATOR, TopologyLike, start_simulation
@@ -50,6 +51,7 @@ class Cluster(Group):
         elif ranks not in (None, sim.topology.ranks) or topology or engines is not None or seed:
             raise UsageError(f"this Simulation sets the engines, seed and {len(sim.devices)} ranks")
         self.sim = sim.name
+        self._faults: list[str] = []
         super().__init__(Driver(sim), tuple(range(sim.topology.ranks)), lambda: self._stream)
         if self.doorbell == "classic":
             self.driver.use_classic_doorbell()
@@ -59,6 +61,27 @@ class Cluster(Group):
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def inject(self, fault: str, **options: float | str | None) -> None:
+        """Have a fault happen, such as "loss:rate=0.01", or "dead_nic" with `rank=1, nic=0`.
+
+        Its times count from the next submission. docs/faults.md lists the kinds.
+        """
+        checked = read_fault(fault, self.topology, **options)
+        self.driver.chip(0).require_open()
+        self.driver.simulation.inject(checked)
+        self._faults.append(str(checked))
+
+    def repair(self) -> None:
+        """End every injected fault. A NIC that has died stays drained until it is restored."""
+        self.driver.examine()
+        self.driver.simulation.repair()
+        self.driver.examine()
+
+    def strikes(self) -> list[tuple[str, int]]:
+        """Each injected fault, and how often it has struck."""
+        self.driver.chip(0).require_open()
+        return list(zip(self._faults, self.driver.simulation.strikes(), strict=False))
 
     def close(self) -> None:
         """Stop the simulator. Closing twice is harmless."""

@@ -12,6 +12,7 @@ from typing import ClassVar, Self
 from msgengine.hw.abi.events import Lane
 from msgengine.hw.abi.posted import Target
 from msgengine.sw.errors import UsageError
+from msgengine.sw.faults import Fault
 from msgengine.sw.topology import Topology
 from msgengine.sw.waves import Waves
 
@@ -33,6 +34,17 @@ class Endpoint:
     rank: int
     nic: int
     qp: int
+
+
+@dataclass(frozen=True)
+class Health:
+    """What a host can learn about a chip, whether or not the chip answers."""
+
+    alive: bool = True
+    resets: int = 0
+    """Since power-on. A reset clears every register and closes every QP; memory and regions stay."""
+    dead_nics: frozenset[int] = frozenset()
+    """Those that have failed, or whose link is down."""
 
 
 class Device(ABC):
@@ -63,8 +75,14 @@ class Device(ABC):
         """Register a region with all of this rank's NICs, replacing any with the same key."""
 
     @abstractmethod
-    def remove_region(self, key: int) -> None:
-        """Refuse this key from now on."""
+    def remove_region(self, key: int) -> bool | None:
+        """Refuse this key from now on.
+
+        True if a write that it allowed may yet land, by the next `Simulation.settle`.
+        """
+
+    def health(self) -> Health:
+        return Health()
 
     @abstractmethod
     def connect(self, nic: int, qp: int, peer: Endpoint, epoch: int) -> None:
@@ -153,6 +171,17 @@ class Simulation(ABC):
 
     @abstractmethod
     def traffic(self) -> Traffic: ...
+
+    def inject(self, fault: Fault) -> None:
+        """Make a fault happen, counting its times from the next `Device.post`."""
+        raise UsageError(f"{self.name} cannot inject faults")
+
+    def repair(self) -> None:  # noqa: B027
+        """End every injected fault, also those that have not begun."""
+
+    def strikes(self) -> list[int]:
+        """How often each injected fault has struck so far, in the order of injection."""
+        return []
 
     def record_events(self) -> None:
         """From now on, collect the tops' events for `take_events`."""

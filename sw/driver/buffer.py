@@ -60,7 +60,7 @@ class Buffer:
         if self._queued_uses:
             raise UsageError(f"{self} is in use; wait for its stream first")
         self._freed = True
-        self._chip.device.remove_region(self.key)
+        self._chip.remove_region(self.key)
         self._allocator.free(self.addr)
 
     def _locate(self, offset: int, length: int) -> int:

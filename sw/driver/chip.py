@@ -16,7 +16,7 @@ from msgengine.hw.abi.registers import (
     registers_of,
 )
 from msgengine.hw.config import FULL
-from msgengine.sw.device import Device, Endpoint, Simulation
+from msgengine.sw.device import Device, Endpoint, Health, Simulation
 from msgengine.sw.driver.allocator import Allocator
 from msgengine.sw.driver.records import Record
 from msgengine.sw.errors import UsageError
@@ -39,6 +39,17 @@ class Chip:
         """Is told of each packet's record and `work.Image`, while the image is still in memory."""
         self.idle_qps = defaultdict[int, dict[int, Callable[[], None]]](dict)
         """By NIC and number, longest idle first: how to disconnect the QPs that nobody holds."""
+        self.topology = simulation.topology
+        self.drained_nics: set[int] = set()
+        self.health = Health()
+        """As `health.examine` last found it."""
+        self.life = 0
+        """How many resets it had had when its registers were last set up."""
+        self.changes = 0
+        self.epoch = 0
+        """The latest of any of its connections."""
+        self._settings: dict[tuple[Target, int, int], int] = {}  # by block, unit and address
+        self._routes: dict[int, dict[str, int]] = {}
         self._spare_qps = defaultdict[int, list[int]](list)
         self._simulation = simulation
         self._qps_on_nic = Counter[int]()
@@ -55,6 +66,15 @@ class Chip:
     ) -> None:
         value = register.format.pack(**fields)
         self.device.write_register(block, unit, register.address(index), value)
+        if register is not EngineRegisters.ROUTE and register.per != "stream":
+            self._settings[block, unit, register.address(index)] = value
+
+    def write_settings_again(self) -> None:
+        """After a reset: every register but those of the streams, which see to their own."""
+        for register, value in self._settings.items():
+            self.device.write_register(*register, value)
+        for number, row in self._routes.items():
+            self.route(number, **row)
 
     def new_qp(self, nic: int, number: int | None = None) -> tuple[int, Endpoint]:
         """Take a QP of this NIC, and route a chip-wide number to it: by default, the next."""
@@ -73,6 +93,17 @@ class Chip:
             next(iter(idle.values()))()
         return spare.pop() if spare else self.new_qp(nic)[0]
 
+    def swap_qps(self, a: int, b: int) -> None:
+        """Route each of two numbers to the other's QP."""
+        self.endpoints[a], self.endpoints[b] = self.endpoints[b], self.endpoints[a]
+        for number in (a, b):
+            self.route(number, qp=self.endpoints[number].qp, nic=self.endpoints[number].nic, valid=1)
+
+    def remove_region(self, key: int) -> None:
+        """When this returns, nothing more is written under that key."""
+        if self.device.remove_region(key):
+            self._simulation.settle()
+
     def give_back_qp(self, number: int) -> None:
         nic = self.endpoints[number].nic
         self.idle_qps[nic].pop(number, None)
@@ -84,6 +115,7 @@ class Chip:
 
     def route(self, number: int, **row: int) -> None:
         """Write a row of every engine's table. No WQE may name a lower one that was skipped."""
+        self._routes[number] = row
         self._route_count = max(self._route_count, number + 1)
         route, count = EngineRegisters.ROUTE, EngineRegisters.ROUTE_COUNT
         for engine in range(self._simulation.topology.engines):

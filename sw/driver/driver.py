@@ -7,6 +7,7 @@ from msgengine.hw.abi.registers import MAX_RING_LOG2
 from msgengine.hw.config import FULL
 from msgengine.sw.checks import whole_number
 from msgengine.sw.device import Simulation
+from msgengine.sw.driver import health
 from msgengine.sw.driver.buffer import Buffer
 from msgengine.sw.driver.chip import Chip
 from msgengine.sw.driver.queue import Queue
@@ -25,7 +26,7 @@ class Driver:
         self.simulation = simulation
         self._chips = [Chip(simulation, rank) for rank in range(simulation.topology.ranks)]
         self._keys = count(1)
-        self._streams = 0
+        self._streams: list[Stream] = []
         self._free_contexts = range(FULL.contexts)
 
     def use_classic_doorbell(self) -> None:
@@ -56,17 +57,18 @@ class Driver:
         first = whole_number("first_sequence", first_sequence, most=(1 << SEQUENCE_BITS) - 1)
         if slots.bit_count() != 1:
             raise UsageError(f"slots must be a power of two, not {slots}")
-        if self._streams == FULL.streams:
+        if len(self._streams) == FULL.streams:
             raise UsageError(f"all {FULL.streams} streams are in use")
         if contexts > (free := len(self._free_contexts)):
             raise UsageError(f"the stream needs {contexts} contexts an engine; {free} are free")
 
         taken = self._free_contexts[:contexts]
-        queue = Queue(self.simulation, self._chips, self._streams, taken, slots, first)
-        self._streams += 1
+        health.examine(self._chips)
+        queue = Queue(self.simulation, self._chips, len(self._streams), taken, slots, first)
         self._free_contexts = self._free_contexts[contexts:]
         self.simulation.settle()
-        return Stream(self.simulation, self._chips, queue, self.allocate)
+        self._streams.append(Stream(self.simulation, self._chips, queue, self.allocate))
+        return self._streams[-1]
 
     def counters(self, rank: int) -> dict[str, int]:
         """The rank's hardware counters, such as "engine.wqes", summed over blocks of a kind.
@@ -74,6 +76,32 @@ class Driver:
         An untimed simulator has none that count cycles.
         """
         return self.chip(rank).counters()
+
+    def drain_nic(self, rank: int, nic: int) -> None:
+        """Move a NIC's connections to the rank's other NICs. Bound work runs on unchanged."""
+        self._set_drained(rank, nic, True)
+
+    def restore_nic(self, rank: int, nic: int) -> None:
+        """Move them back."""
+        self._set_drained(rank, nic, False)
+
+    @property
+    def drained_nics(self) -> list[health.NicName]:
+        """Each one's rank and number. A dead NIC is drained as soon as it is noticed."""
+        return health.drained(self._chips)
+
+    def _set_drained(self, rank: int, nic: int, drained: bool) -> None:
+        chip = self.chip(rank)
+        nic = whole_number("nic", nic, most=self.simulation.topology.nics - 1)
+        if not all(stream._queue.idle for stream in self._streams):
+            raise UsageError("routes change only between collectives; wait for every stream first")
+        with health.draining(self._chips, chip, nic, drained):
+            for stream in self._streams:
+                stream._catch_up()
+
+    def examine(self) -> None:
+        """Look for dead NICs and reset chips now, as is done anyway when work fails."""
+        health.examine(self._chips)
 
     def close(self) -> None:
         for chip in self._chips:

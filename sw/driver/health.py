@@ -1,15 +1,16 @@
 """Finds what has died or been reset, and decides which NIC stands in for which."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from msgengine.sw.driver.chip import Chip
-from msgengine.sw.topology import Topology
+from msgengine.sw.errors import UsageError
 
 NicName = tuple[int, int]
 """A rank and one of its NICs."""
 
 
-def examine(chips: Sequence[Chip], topology: Topology) -> None:
+def examine(chips: Sequence[Chip]) -> None:
     """Set a chip up again after a reset, and drain each dead NIC that others can stand in for.
 
     A stream acts on this when it is next idle: see `changes`.
@@ -24,8 +25,27 @@ def examine(chips: Sequence[Chip], topology: Topology) -> None:
             chip.life = health.resets
             chip.write_settings_again()
         for nic in sorted(health.dead_nics):
-            if cut_off_peer(chips, topology, chip.rank, nic) is None:
+            if cut_off_peer(chips, chip.rank, nic) is None:
                 chip.drained_nics.add(nic)
+
+
+@contextmanager
+def draining(chips: Sequence[Chip], chip: Chip, nic: int, drained: bool) -> Iterator[None]:
+    """Mark a NIC as drained, or as not, unless the streams then fail to follow."""
+    examine(chips)
+    name, before = f"NIC {nic} of rank {chip.rank}", set(chip.drained_nics)
+    if drained and (peer := cut_off_peer(chips, chip.rank, nic)) is not None:
+        raise UsageError(f"{name} cannot be drained: it is the last way to rank {peer}")
+    if not drained and nic in chip.health.dead_nics:
+        raise UsageError(f"{name} cannot be restored: it is still dead")
+    chip.drained_nics = before | {nic} if drained else before - {nic}
+    chip.changes += 1
+    try:
+        yield
+    except UsageError:
+        chip.drained_nics = before
+        chip.changes += 1
+        raise
 
 
 def changes(chips: Sequence[Chip]) -> int:
@@ -37,25 +57,29 @@ def drained(chips: Sequence[Chip]) -> list[NicName]:
     return [(chip.rank, nic) for chip in chips for nic in sorted(chip.drained_nics)]
 
 
-def cut_off_peer(chips: Sequence[Chip], topology: Topology, rank: int, nic: int) -> int | None:
+def dead(chips: Sequence[Chip]) -> list[NicName]:
+    return [(chip.rank, nic) for chip in chips for nic in sorted(chip.health.dead_nics)]
+
+
+def cut_off_peer(chips: Sequence[Chip], rank: int, nic: int) -> int | None:
     """A rank that this one could not reach without that NIC, if there is one."""
     own = _in_service(chips[rank]) - {nic}
     for peer in sorted(chips, key=lambda chip: chip.rank == rank):
         theirs = own if peer.rank == rank else _in_service(peer)
-        networks = _networks(topology, rank, peer.rank)
+        networks = _networks(chips[rank], peer)
         if not any(own.intersection(each) and theirs.intersection(each) for each in networks):
             return peer.rank
     return None
 
 
-def place(a: Chip, b: Chip, topology: Topology, nic: int, channel: int) -> tuple[int, int]:
+def place(a: Chip, b: Chip, nic: int, channel: int) -> tuple[int, int]:
     """The NIC at each end of a connection that was asked for on `nic`.
 
     Only an end whose NIC is drained moves, unless its rank has no other NIC on that network.
     """
     if not any(nic in chip.drained_nics or nic in chip.health.dead_nics for chip in (a, b)):
         return nic, nic
-    for network in sorted(_networks(topology, a.rank, b.rank), key=lambda each: nic not in each):
+    for network in sorted(_networks(a, b), key=lambda each: nic not in each):
         choices = [sorted(_in_service(chip).intersection(network)) for chip in (a, b)]
         if all(choices):
             turn = a.rank + b.rank + nic + channel
@@ -65,9 +89,10 @@ def place(a: Chip, b: Chip, topology: Topology, nic: int, channel: int) -> tuple
 
 
 def _in_service(chip: Chip) -> set[int]:
-    return set(chip.nics) - chip.drained_nics - chip.health.dead_nics
+    return set(range(chip.topology.nics)) - chip.drained_nics - chip.health.dead_nics
 
 
-def _networks(topology: Topology, a: int, b: int) -> list[range]:
-    in_one_rack = topology.rack_of(a) == topology.rack_of(b)
+def _networks(a: Chip, b: Chip) -> list[range]:
+    topology = a.topology
+    in_one_rack = topology.rack_of(a.rank) == topology.rack_of(b.rank)
     return [topology.scale_up, topology.scale_out] if in_one_rack else [topology.scale_out]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from msgengine.hw.abi.format import LINE_BYTES
 from msgengine.hw.abi.posted import ADDRESS, Kind, Target
 from msgengine.sw.device import Simulation
+from msgengine.sw.driver import health
 from msgengine.sw.driver.chip import Chip
 from msgengine.sw.driver.records import Record
 from msgengine.sw.driver.ring import Ring
@@ -58,6 +59,10 @@ class Queue:
         self._pending: deque[_Submission] = deque()
         self._batch = Batch([])
 
+    @property
+    def idle(self) -> bool:
+        return not self._pending
+
     def append(self, work: Work) -> None:
         if len(self._pending) == self._slots:
             self._retire(1)
@@ -87,21 +92,34 @@ class Queue:
             for submission in list(self._pending)[:count]
             for rank, sequence in submission.sequences.items()
         }
-        if awaited and not self._simulation.wait(awaited):
+        if not self._wait(awaited):
             self._batch.stuck = True
             self._abort()
-            if not self._simulation.wait(awaited):
+            if not self._wait(awaited):
                 raise ToolError(f"stream {self._stream} hangs, and does not answer an abort")
+        now = self._simulation.now
         for _ in range(count):
             submission = self._pending.popleft()
             submission.work._count_use(-1)
             for rank, sequence in submission.sequences.items():
-                record = self.rings[rank].read_record(sequence, submission.number)
+                record = self.rings[rank].read_record(sequence, submission.number, now)
                 image = submission.work._images[rank]
                 self._batch.records.append(record)
                 self._batch.images.append(image)
                 if image.chip.on_retired:
                     image.chip.on_retired(record, image)
+
+    def _wait(self, awaited: dict[tuple[int, int], int]) -> bool:
+        """False if they hang. Packets that a reset has lost are not waited for."""
+
+        def remaining() -> dict[tuple[int, int], int]:
+            return {key: number for key, number in awaited.items() if not self.rings[key[0]].lost}
+
+        while (packets := remaining()) and not self._simulation.wait(packets):
+            health.examine(self._chips)
+            if remaining() == packets:
+                return False
+        return True
 
     def _abort(self) -> None:
         for chip in self._chips:

@@ -8,12 +8,14 @@ from msgengine.sw.errors import RunError
 
 # One fault makes the other ranks fail too, with these. The further along, the less one explains.
 _CONSEQUENCES = (
+    Status.RETRY_EXCEEDED,
     Status.WATCHDOG,
     Status.REMOTE_FAILED,
     Status.QP_CLOSED,
     Status.FLUSHED,
     Status.ABORTED,
 )
+_OF_NO_WQE = (Status.RECORD_LOST, Status.CHIP_RESET, Status.RANK_DEAD)
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Record:
     def __str__(self) -> str:
         if self.status is Status.OK:
             return f"rank {self.rank}: OK"
+        if self.status in _OF_NO_WQE:
+            return f"rank {self.rank}: {self.status.name}. {self.status.description}"
         return (
             f"rank {self.rank}, engine {self.engine}, subgraph {self.subgraph}, "
             f"WQE {self.wqe_index}: {self.status.name}. {self.status.description}"
@@ -55,11 +59,20 @@ class Completion:
 class DeviceError(RunError):
     """Work failed on a device. `record` is the root cause, and `records` has every rank's.
 
-    After a hang, the message goes on to say who waited for whom.
+    After a hang, the message goes on to say who waited for whom. `dead_nics` has the rank and the
+    number of each dead NIC that was in service, and `drained` those of them that others replace.
     """
 
-    def __init__(self, records: Sequence[Record], stuck: bool = False, hang: str = "") -> None:
+    def __init__(
+        self,
+        records: Sequence[Record],
+        stuck: bool = False,
+        hang: str = "",
+        dead_nics: Sequence[tuple[int, int]] = (),
+        drained: Sequence[tuple[int, int]] = (),
+    ) -> None:
         self.records = list(records)
+        self.dead_nics = list(dead_nics)
         self.record = _root_cause(records)
         message = str(self.record)
         if stuck and self.record.status is Status.ABORTED:
@@ -67,11 +80,17 @@ class DeviceError(RunError):
             message += "It waited for something that could never happen."
         if any(record.submission for record in records):
             message = f"submission {self.record.submission}, {message}"
-        super().__init__(f"{message}\n{hang}".rstrip())
-        self._stuck, self._hang = stuck, hang
+        lines = [*(_obituary(nic, nic in drained) for nic in dead_nics), message, hang]
+        super().__init__("\n".join(lines).rstrip())
+        self._arguments = self.records, stuck, hang, self.dead_nics, list(drained)
 
-    def __reduce__(self) -> tuple[type["DeviceError"], tuple[list[Record], bool, str]]:
-        return type(self), (self.records, self._stuck, self._hang)
+    def __reduce__(self) -> tuple[type["DeviceError"], tuple[object, ...]]:
+        return type(self), self._arguments
+
+
+def _obituary(name: tuple[int, int], drained: bool) -> str:
+    cure = "Its connections have moved to other NICs" if drained else "No NIC can take its place"
+    return f"rank {name[0]}, NIC {name[1]} is dead, or its link is. {cure}."
 
 
 def hung(records: Sequence[Record], stuck: bool) -> bool:

@@ -11,11 +11,12 @@ from msgengine.sw.checks import whole_number
 from msgengine.sw.compiler import Binding, Program
 from msgengine.sw.debug.hang import explain_hang
 from msgengine.sw.device import Simulation
+from msgengine.sw.driver import health
 from msgengine.sw.driver.arguments import agreed_program, check_buffers
 from msgengine.sw.driver.buffer import Buffer
 from msgengine.sw.driver.chip import Chip
 from msgengine.sw.driver.connections import Connections
-from msgengine.sw.driver.queue import Queue
+from msgengine.sw.driver.queue import Batch, Queue
 from msgengine.sw.driver.records import Completion, DeviceError, hung
 from msgengine.sw.driver.work import Image, Work
 from msgengine.sw.errors import UsageError
@@ -108,6 +109,7 @@ class Stream:
             if not isinstance(work, Work):
                 raise UsageError(f"expected work from load or bind, not {type(work).__name__}")
             work._check_runs_on(self)
+        self._catch_up()
         if self._settled_connections != self._connections.opened:
             self._settle()
         for work in works:
@@ -130,14 +132,32 @@ class Stream:
         batch = self._queue.drain()
         now = self._simulation.now
         if any(record.status is not Status.OK for record in batch.records):
-            packets = list(zip(batch.records, batch.images, strict=True))
-            hang = explain_hang(self._chips, packets) if hung(batch.records, batch.stuck) else ""
-            self._recover()
-            raise DeviceError(batch.records, batch.stuck, hang)
+            raise self._failure(batch)
         cycles = 0 if batch.first_cycle is None else now - batch.first_cycle
         return Completion(batch.records, cycles if self._simulation.timed else None)
 
+    def _failure(self, batch: Batch) -> DeviceError:
+        """Find out what happened, and recover."""
+        health.examine(self._chips)
+        dead = [nic for nic in health.dead(self._chips) if nic not in self._connections.avoided]
+        packets = list(zip(batch.records, batch.images, strict=True))
+        is_hang = hung(batch.records, batch.stuck) and not dead
+        hang = explain_hang(self._chips, packets) if is_hang else ""
+        with suppress(UsageError):  # Without QPs to move to, the next submission says so.
+            self._recover()
+        return DeviceError(batch.records, batch.stuck, hang, dead, self._connections.avoided)
+
+    def _catch_up(self) -> None:
+        """If the stream is idle, follow the chips and NICs that have come or gone."""
+        if self._queue.idle and not all(chip.health.alive for chip in self._chips):
+            health.examine(self._chips)
+        if self._queue.idle and self._connections.outdated:
+            self._reopen()
+
     def _recover(self) -> None:
+        self._reopen()
+
+    def _reopen(self) -> None:
         for ring in self._queue.rings:
             ring.resume()
         self._connections.reset()

@@ -72,6 +72,8 @@ class AxiSlave:
         respond: Callable[[str, Beat], None],
     ) -> None:
         self.faulty: list[range] = []
+        self.errors_owed = {False: 0, True: 0}
+        """How many of the next reads, and writes, get SLVERR wherever they are."""
         self.exclusive = True
         self._name = name
         self._width = data_bytes
@@ -86,10 +88,12 @@ class AxiSlave:
     def take_ar(self, beat: Beat) -> None:
         burst = self._burst("ar", beat)
         resp = Response.EXOKAY if burst.exclusive else Response.OKAY
-        if in_memory(burst.addr, burst.length):
-            words = self._read_words(burst)
-        else:
+        if not in_memory(burst.addr, burst.length):
             words, resp = [0] * burst.beats, Response.DECERR
+        elif self._owes_error(write=False):
+            words, resp = [0] * burst.beats, Response.SLVERR
+        else:
+            words = self._read_words(burst)
         if burst.exclusive:
             self._memory.reserve((self, burst.id), burst.addr, burst.length)
         beats = [{"id": burst.id, "data": word, "resp": resp, "last": 0} for word in words]
@@ -131,6 +135,11 @@ class AxiSlave:
         data = self._memory.read(burst.addr - skipped, end + -end % width)
         offsets = (at - at % width for at in range(skipped - skipped % burst.size, end, burst.size))
         return [int.from_bytes(data[offset : offset + width], "little") for offset in offsets]
+
+    def _owes_error(self, *, write: bool) -> bool:
+        owed = self.errors_owed[write] > 0
+        self.errors_owed[write] -= owed
+        return owed
 
     def _is_faulty(self, start: int, stop: int) -> bool:
         return any(start < bad.stop and bad.start < stop for bad in self.faulty)
@@ -180,7 +189,7 @@ class AxiSlave:
         resp, writes = Response.OKAY, True
         if not in_memory(burst.addr, burst.length):
             resp, writes = Response.DECERR, False
-        elif self._is_faulty(burst.addr, burst.addr + burst.length):
+        elif self._owes_error(write=True) or self._is_faulty(burst.addr, burst.addr + burst.length):
             resp, writes = Response.SLVERR, False
         elif burst.exclusive:
             writes = self._memory.release((self, burst.id), burst.addr, burst.length)

@@ -1,7 +1,7 @@
 """The host's side of a simulation: what it has been told, and how often it touched a device."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Protocol
 
 from msgengine.hw.abi import posted
@@ -9,7 +9,7 @@ from msgengine.hw.abi.packet import RECORD, SEQUENCE_BITS
 from msgengine.hw.abi.posted import Kind, Target
 from msgengine.hw.abi.registers import DispatcherRegisters
 from msgengine.hw.config import FULL
-from msgengine.sw.device import Device, Endpoint, Region, Traffic
+from msgengine.sw.device import Device, Endpoint, Health, Region, Traffic
 from msgengine.tb.models.transport import Transport
 
 _SEQUENCES = 1 << SEQUENCE_BITS
@@ -30,6 +30,7 @@ class Host:
 
     def __init__(self) -> None:
         self.accesses_during_run = 0
+        self.at_next_post: list[Callable[[], None]] = []
         self._heads: dict[tuple[int, int], int] = {}  # by rank and stream: the next to retire
 
     def receive(self, rank: int, address: int, message: int) -> None:
@@ -59,6 +60,7 @@ class ModelledDevice(Device):
 
     def __init__(self, rank: int, host: Host, memory: Bytes, transport: Transport) -> None:
         self.rank = rank
+        self.condition = Health()
         self._host = host
         self._memory = memory
         self._transport = transport
@@ -98,15 +100,22 @@ class ModelledDevice(Device):
 
     def post(self, address: int, message: bytes) -> None:
         self._count()
-        self._post(address, message)
+        while self._host.at_next_post:
+            self._host.at_next_post.pop(0)()
+        if self.condition.alive:
+            self._post(address, message)
 
     def add_region(self, region: Region) -> None:
         self._count()
         self._transport.add_region(self.rank, region)
 
-    def remove_region(self, key: int) -> None:
+    def remove_region(self, key: int) -> bool:
         self._count()
-        self._transport.remove_region(self.rank, key)
+        return self._transport.remove_region(self.rank, key)
+
+    def health(self) -> Health:
+        self._count()
+        return self.condition
 
     def connect(self, nic: int, qp: int, peer: Endpoint, epoch: int) -> None:
         self._count()

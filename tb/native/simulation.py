@@ -9,16 +9,18 @@ from functools import partial
 from typing import Self
 
 from msgengine.hw.abi.format import NEVER
-from msgengine.sw.device import Event, Simulation, Traffic
+from msgengine.sw.device import Event, Traffic
 from msgengine.sw.errors import RunError, UsageError
 from msgengine.sw.topology import Topology
 from msgengine.sw.waves import Waves
 from msgengine.tb.models.axi_slave import Beat
+from msgengine.tb.models.faults import Injectable
 from msgengine.tb.models.host import Host
 from msgengine.tb.models.timeline import Timeline
 from msgengine.tb.models.transport import Transport
 from msgengine.tb.native.bridge import Kernel, KernelFault
 from msgengine.tb.native.chip import NativeChip
+from msgengine.tb.native.faults import NativeInjector
 from msgengine.tb.native.memory import KernelDma
 from msgengine.tb.native.pace import Pace
 from msgengine.tb.native.recorder import Recorder
@@ -36,7 +38,7 @@ _PROGRESS_S = 0.1
 _BUFFERS = 3  # input, output and scratch
 
 
-class NativeSimulation(Simulation):
+class NativeSimulation(Injectable):
     """The RTL in the kernel, and the transport in Python. They take turns, a quantum at a time.
 
     No result depends on `threads` or on `quantum`, which is the most cycles of a turn. By default
@@ -76,6 +78,7 @@ class NativeSimulation(Simulation):
         for chip in self._chips:
             for place, top in chip.tops.items():
                 top.listen_to_events(partial(self._on_events, top.number, chip.rank, place))
+        self._injector = NativeInjector(self, self._chips, around, kernel)
         self._power_on()
 
     @classmethod

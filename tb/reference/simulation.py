@@ -6,9 +6,10 @@ from collections.abc import Callable, Mapping
 from msgengine.hw.abi.posted import Target
 from msgengine.hw.abi.status import Status
 from msgengine.sw.checks import whole_number
-from msgengine.sw.device import Event, Simulation, Traffic
+from msgengine.sw.device import Event, Traffic
 from msgengine.sw.errors import UsageError
 from msgengine.sw.topology import Topology
+from msgengine.tb.models.faults import Injectable, Injector
 from msgengine.tb.models.host import Host
 from msgengine.tb.models.memory import Memory
 from msgengine.tb.models.transport import Transport
@@ -20,7 +21,7 @@ _MOST_BYTES = 1 << 30
 """Over all ranks. The arrays, the devices and a self-check each hold copies in host memory."""
 
 
-class ReferenceSimulation(Simulation):
+class ReferenceSimulation(Injectable):
     """No RTL. The seed picks one of the legal orders; the same seed picks the same.
 
     Having no time, its watchdogs fire only when nothing else can happen.
@@ -39,6 +40,8 @@ class ReferenceSimulation(Simulation):
             Chip(rank, topology, self._host, memory, self._transport, self._order)
             for rank, memory in enumerate(memories)
         ]
+        timeline = self._order.timeline
+        self._injector = Injector(self, self._chips, self._transport, timeline, self._host)
 
     @classmethod
     def check_job_size(cls, topology: Topology, bytes_per_rank: int) -> None:

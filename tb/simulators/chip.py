@@ -23,12 +23,13 @@ class Chip(RtlDevice):
     ) -> None:
         super().__init__(rank, memory, around)
         self.instances = instances
+        self.memory_ports: dict[tuple[Place, str], AxiSlave] = {}
         self._active = False
         for (block, unit), instance in instances.items():
             listen = partial(self._listen, instance)
             self.registers[block, unit] = RegisterPort(instance.name, instance.send, listen)
             listen("m_axis", self._with_cycle(partial(self._route, instance.name)))
-            self._serve_memory(instance, memory, own_latency(around.topology, block))
+            self._serve_memory((block, unit), memory)
             if block == Target.NIC:
                 listen("m_axis_link", self._with_cycle(partial(self._on_answer, unit)))
 
@@ -46,7 +47,9 @@ class Chip(RtlDevice):
     def _with_cycle(self, take: Callable[[int, Beat], None]) -> Callable[[Beat], None]:
         return lambda beat: take(int(self._timeline.now), beat)
 
-    def _serve_memory(self, instance: Instance, memory: Memory, fixed: int | None) -> None:
+    def _serve_memory(self, place: Place, memory: Memory) -> None:
+        instance, fixed = self.instances[place], own_latency(self._around.topology, place[0])
+
         def latency(addr: int) -> int:
             return fixed or latency_cycles(self._around.topology, addr)
 
@@ -54,6 +57,7 @@ class Chip(RtlDevice):
         for port, width in instance.pinout.memory_ports.items():
             name, respond = f"{instance.name} {port}", partial(_respond, instance, port)
             slave = AxiSlave(name, width, memory, self._timeline, latency, respond)
+            self.memory_ports[place, port] = slave
             for end, take in {"ar": slave.take_ar, "aw": slave.take_aw, "w": slave.take_w}.items():
                 if f"{port}_{end}" in channels:
                     self._listen(instance, f"{port}_{end}", take)

@@ -28,6 +28,7 @@ class Instance:
         self.due = 0
         self._port = port
         self._always = 0
+        self._stall = self._least_stall = 0.0
         self._feeds: dict[str, Feed] = {}
         self._drains: dict[str, Drain] = {}
         for channel in pinout.channels:
@@ -49,10 +50,16 @@ class Instance:
     def configure(self, options: Options, seed: int) -> None:
         self._always = 0 if options.sleep else _ENABLE
         self.due = 0
+        self._stall = options.stall
+        self.hold_back(self._least_stall, seed)
+
+    def hold_back(self, share: float, seed: int) -> None:
+        """Stall on at least this share of the chances, whatever the options say."""
+        self._least_stall, stall = share, max(share, self._stall)
         ends: dict[str, Feed | Drain] = {**self._feeds, **self._drains}
         for channel, end in ends.items():
             rng = random.Random(f"{seed}/{self.name}/{channel}")
-            end.pauses = pauses(rng, options.stall) if options.stall else None
+            end.pauses = pauses(rng, stall) if stall else None
 
     def reset(self, **straps: int) -> None:
         """Hold the top in reset until the first `step`."""

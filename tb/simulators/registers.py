@@ -46,6 +46,12 @@ class RegisterPort:
         self._reads.append(address)
         self._send("s_axil_ar", {"addr": address})
 
+    def abandon(self) -> None:
+        """Expect no answer to what is under way. A read returns 0."""
+        self._writes.clear()
+        self._reads.clear()
+        self.value = 0
+
     def check(self) -> None:
         """Raise UsageError if an access has been refused since the last check."""
         refusals, self._refusals = self._refusals, []

@@ -7,8 +7,9 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from msgengine.hw.abi.posted import Target
-from msgengine.sw.device import Device, Endpoint, Region, Simulation, Traffic
+from msgengine.sw.device import Device, Endpoint, Health, Region, Simulation, Traffic
 from msgengine.sw.errors import UsageError
+from msgengine.sw.faults import Fault
 from msgengine.sw.topology import Topology
 
 
@@ -79,6 +80,15 @@ class RemoteSimulation(Simulation):
         traffic: Traffic = self._call(Call("traffic"))
         return traffic
 
+    def inject(self, fault: Fault) -> None:
+        self._call(Call("inject", (fault,)))
+
+    def repair(self) -> None:
+        self._call(Call("repair"))
+
+    def strikes(self) -> list[int]:
+        return list(self._call(Call("strikes")))
+
 
 class _RemoteDevice(Device):
     def __init__(self, rank: int, call: Callable[[Call], Any]) -> None:
@@ -106,8 +116,12 @@ class _RemoteDevice(Device):
     def add_region(self, region: Region) -> None:
         self._call("add_region", region)
 
-    def remove_region(self, key: int) -> None:
-        self._call("remove_region", key)
+    def remove_region(self, key: int) -> bool:
+        return bool(self._call("remove_region", key))
+
+    def health(self) -> Health:
+        health: Health = self._call("health")
+        return health
 
     def connect(self, nic: int, qp: int, peer: Endpoint, epoch: int) -> None:
         self._call("connect", nic, qp, peer, epoch)

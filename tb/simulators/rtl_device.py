@@ -98,6 +98,17 @@ class RtlDevice(ModelledDevice):
     def _carry(self, place: Place, arrival: int, beat: Beat) -> None:
         """Offer a posted write to a top, from the cycle `arrival` on."""
 
+    def flood(self, place: Place, beat: Beat, count: int) -> None:
+        """For faults: post the same write many times."""
+        arrival = int(self._timeline.now) + self._posted_cycles
+        for _ in range(count):
+            self._carry(place, arrival, beat)
+
+    def forget_accesses(self) -> None:
+        """The tops have been reset, and will not answer the register accesses under way."""
+        for port in self.registers.values():
+            port.abandon()
+
     def _write_register(self, block: Target, unit: int, address: int, value: int) -> None:
         self._register_port(block, unit).write(address, value)
 

@@ -12,15 +12,17 @@ from cocotb.triggers import Timer
 
 from msgengine.hw.abi.format import NEVER
 from msgengine.hw.abi.posted import Target
-from msgengine.sw.device import Event, Simulation, Traffic
+from msgengine.sw.device import Event, Traffic
 from msgengine.sw.topology import Topology
 from msgengine.tb.models.axi_slave import ProtocolError
+from msgengine.tb.models.faults import Injectable
 from msgengine.tb.models.host import Host
 from msgengine.tb.models.memory import Memory
 from msgengine.tb.models.timeline import Timeline
 from msgengine.tb.models.transport import Transport
 from msgengine.tb.simulators import pins
 from msgengine.tb.simulators.chip import Chip
+from msgengine.tb.simulators.cocotb_faults import CocotbInjector
 from msgengine.tb.simulators.instance import Instance
 from msgengine.tb.simulators.liveness import Liveness
 from msgengine.tb.simulators.messages import Options
@@ -42,7 +44,7 @@ _CYCLE_PS = 1000
 _CLOCK_STOP_CYCLES = 50  # for a shorter jump, letting the clock run costs less than restarting it
 
 
-class System(Simulation):
+class System(Injectable):
     """Rising edge n is at n nanoseconds, and `now` is the edge to come.
 
     Its blocking methods must be called in a thread made by `cocotb.task.bridge`.
@@ -75,6 +77,7 @@ class System(Simulation):
             Chip(rank, memory, self._place(rank), around) for rank, memory in enumerate(memories)
         ]
         self._instances = [each for chip in self._chips for each in chip.instances.values()]
+        self._injector = CocotbInjector(self, self._chips, around)
 
     def _place(self, rank: int) -> dict[Place, Instance]:
         """Take a rank's tops from the harness's pool, and put them in reset."""
