@@ -51,7 +51,6 @@ class Cluster(Group):
         elif ranks not in (None, sim.topology.ranks) or topology or engines is not None or seed:
             raise UsageError(f"this Simulation sets the engines, seed and {len(sim.devices)} ranks")
         self.sim = sim.name
-        self._faults: list[str] = []
         super().__init__(Driver(sim), tuple(range(sim.topology.ranks)), lambda: self._stream)
         if self.doorbell == "classic":
             self.driver.use_classic_doorbell()
@@ -67,10 +66,7 @@ class Cluster(Group):
 
         Its times count from the next submission. docs/faults.md lists the kinds.
         """
-        checked = read_fault(fault, self.topology, **options)
-        self.driver.chip(0).require_open()
-        self.driver.simulation.inject(checked)
-        self._faults.append(str(checked))
+        self.driver.simulation.inject(read_fault(fault, self.topology, **options))
 
     def repair(self) -> None:
         """End every injected fault. A NIC that has died stays drained until it is restored."""
@@ -80,8 +76,7 @@ class Cluster(Group):
 
     def strikes(self) -> list[tuple[str, int]]:
         """Each injected fault, and how often it has struck."""
-        self.driver.chip(0).require_open()
-        return list(zip(self._faults, self.driver.simulation.strikes(), strict=False))
+        return self.driver.simulation.strikes()
 
     def close(self) -> None:
         """Stop the simulator. Closing twice is harmless."""

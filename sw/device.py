@@ -179,8 +179,8 @@ class Simulation(ABC):
     def repair(self) -> None:  # noqa: B027
         """End every injected fault, also those that have not begun."""
 
-    def strikes(self) -> list[int]:
-        """How often each injected fault has struck so far, in the order of injection."""
+    def strikes(self) -> list[tuple[str, int]]:
+        """Each injected fault as text, and how often it has struck so far."""
         return []
 
     def record_events(self) -> None:

@@ -2,14 +2,14 @@
 
 import numbers
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from enum import StrEnum, auto
 from typing import Any
 
 from msgengine.sw.checks import whole_number
 from msgengine.sw.errors import UsageError
-from msgengine.sw.names import choose
+from msgengine.sw.names import choose, counted
 from msgengine.sw.topology import Topology
 
 LAST_CYCLE = 1 << 32
@@ -88,6 +88,14 @@ def read_fault(spec: str, topology: Topology, **options: Any) -> Fault:
         return _checked(kind, {k: v for k, v in given if v is not None}, topology)
     except UsageError as error:
         raise UsageError(f"fault {spec!r}: {error}") from None
+
+
+def describe_strikes(strikes: Sequence[tuple[str, int]]) -> str:
+    return "; ".join(f"{fault} struck {counted(count, 'time')}" for fault, count in strikes)
+
+
+def strikes_as_json(strikes: Sequence[tuple[str, int]]) -> list[dict[str, object]]:
+    return [{"fault": fault, "strikes": count} for fault, count in strikes]
 
 
 def _read_option(text: str) -> tuple[str, Any]:

@@ -1,11 +1,13 @@
 """What a run reports, for people and as JSON."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from msgengine.sw.compiler import Program
 from msgengine.sw.elements import NUMPY_TYPES, element_type
 from msgengine.sw.execution import Result, largest_buffer
+from msgengine.sw.faults import describe_strikes, strikes_as_json
 from msgengine.sw.names import counted
 from msgengine.sw.sizes import format_size
 from msgengine.sw.topology import Topology
@@ -26,6 +28,8 @@ class Report:
     doorbell: str
     wrong_at: tuple[int, int] | None = None
     """The rank and address of the first wrong element."""
+    faults: Sequence[tuple[str, int]] = ()
+    """Each that was injected, and how often it struck."""
 
     def as_json(self) -> dict[str, Any]:
         """Figures of time are None when the simulator is untimed."""
@@ -59,6 +63,7 @@ class Report:
             "cross_rack_bytes": result.cross_rack_bytes,
             "host_accesses_during_run": result.host_accesses_during_run,
             "wall_s": result.wall_s,
+            "faults": strikes_as_json(self.faults),
             "candidates": [
                 {
                     "algorithm": name,
@@ -80,6 +85,7 @@ class Report:
             "algorithm": f"{facts['algorithm']}, {counted(self.program.lanes, 'subgraph')} a rank",
             "simulator": f"{facts['sim']}, seed {self.seed}, {facts['wall_s']:.2f} s of real time",
             **self._flag_rows(),
+            **({"faults": describe_strikes(self.faults)} if self.faults else {}),
             **self._topology_rows(),
             **self._time_rows(facts),
             "host": f"{facts['host_accesses_during_run']} accesses during the run",

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from msgengine.sw.debug.debugger import Debugger
 from msgengine.sw.elements import NUMPY_TYPES, Array, element_type
 from msgengine.sw.errors import UsageError
 from msgengine.sw.execution import execute
+from msgengine.sw.faults import read_fault
 from msgengine.sw.outfile import check_output_folder
 from msgengine.sw.random_data import RandomArray
 from msgengine.sw.report import Report
@@ -54,6 +56,7 @@ class Request:
     group: str | None = None
     counts: str | None = None
     doorbell: str = "express"
+    faults: Sequence[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -101,6 +104,8 @@ def prepare(request: Request, *, to_run: bool = True) -> Plan:
     topology = choose_topology(
         request.sim, ranks, request.engines, request.topology, default_ranks=fewest
     )
+    for fault in request.faults or ():
+        read_fault(fault, topology)
     members = arguments.checked_group(group, topology.ranks)
     dtype = element_type(arrays[0].dtype if arrays else request.dtype or DataType.FLOAT32)
     count = _count(request, collective, arrays, len(members), dtype)
@@ -131,9 +136,15 @@ def prepare(request: Request, *, to_run: bool = True) -> Plan:
 def start_cluster(request: Request, plan: Plan, waves: Waves | None = None) -> Cluster:
     """A cluster of the topology that the plan was compiled for."""
     topology, doorbell = plan.program.topology, request.doorbell
-    return Cluster(
+    cluster = Cluster(
         sim=request.sim, topology=topology, seed=request.seed, doorbell=doorbell, waves=waves
     )
+    with ExitStack() as undo:
+        undo.callback(cluster.close)
+        for fault in request.faults or ():
+            cluster.inject(fault)
+        undo.pop_all()
+    return cluster
 
 
 def run_on(cluster: Cluster, plan: Plan, keep_outputs: bool = False) -> Report:
@@ -147,7 +158,8 @@ def run_on(cluster: Cluster, plan: Plan, keep_outputs: bool = False) -> Report:
             outputs = [read_output(rank).reshape(shapes[rank]) for rank in ranks]
             result = replace(result, outputs=outputs)
     wrong_at = place and (program.group[place[0]], result.output_addrs[place[0]] + place[1])
-    return Report(program, result, plan.seed, wrong, first_wrong, cluster.doorbell, wrong_at)
+    report = Report(program, result, plan.seed, wrong, first_wrong, cluster.doorbell, wrong_at)
+    return replace(report, faults=cluster.strikes())
 
 
 def _compare(

@@ -160,8 +160,10 @@ class Stream:
     def _reopen(self) -> None:
         for ring in self._queue.rings:
             ring.resume()
-        self._connections.reset()
-        self._settle()
+        try:
+            self._connections.reset()
+        finally:
+            self._settle()
 
     def _settle(self) -> None:
         self._simulation.settle()

@@ -12,6 +12,7 @@ from msgengine.sw.device import Simulation
 from msgengine.sw.driver import DeviceError, Driver, Record, Stream
 from msgengine.sw.driver.stream import WATCHDOG_LOG2
 from msgengine.sw.errors import UsageError
+from msgengine.sw.faults import read_fault
 from msgengine.sw.job.compare import compare_completions, compare_memory
 from msgengine.sw.job.footprint import Footprint, footprints
 from msgengine.sw.job.model import Image, Job, Pair, merge
@@ -30,14 +31,17 @@ def exec_job(
     topology: TopologyLike = None,
     engines: int | None = None,
     seed: int = 0,
+    faults: Sequence[str] = (),
     debugger: Debugger | None = None,
 ) -> JobResult:
     """Run a job on a fresh simulator, and compare the outcome with the job's expected values.
 
-    A difference, or a failure on a device, raises nothing: it is in the result.
+    A difference, or a failure on a device, raises nothing: it is in the result. `faults` are as
+    for `Cluster.inject`.
     """
     job = load_job(job)
     chosen = _topology(job, sim, topology, engines)
+    injected = [read_fault(each, chosen) for each in ([faults] if isinstance(faults, str) else faults)]
     used = footprints(job)
     kept = [
         merge([*rank.declared, *own.written]) for rank, own in zip(job.ranks, used, strict=True)
@@ -49,9 +53,12 @@ def exec_job(
     simulation = start_simulation(sim, None, None, seed, chosen, debugger.waves)
     with closing(Driver(simulation)) as driver, debugger.watch(driver):
         stream = _load(job, driver, used)
+        for fault in injected:
+            simulation.inject(fault)
         started = time.perf_counter()
         records, cycles, failure = _run(stream, simulation)
         wall_s = time.perf_counter() - started
+        strikes = simulation.strikes()
         memory = [
             [Image.of(span.start, device.read_memory(span.start, len(span))) for span in spans]
             for device, spans in zip(simulation.devices, kept, strict=True)
@@ -59,10 +66,10 @@ def exec_job(
     result = JobResult(simulation.name, seed, cycles, wall_s, records, [], chosen, job, memory)
     mismatches = [*compare_completions(job, records, failure), *compare_memory(job, result.read)]
     if mismatches and not failure and (first := mismatches[0]).addr is not None:
-        rerun = partial(exec_job, job, sim, topology=chosen, seed=seed)
+        rerun = partial(exec_job, job, sim, topology=chosen, seed=seed, faults=faults)
         origin = debugger.explain(first.rank, first.addr, lambda again: rerun(debugger=again))
         mismatches[0] = replace(first, message=f"{first.message}\n{origin}")
-    return replace(result, mismatches=mismatches)
+    return replace(result, mismatches=mismatches, faults=strikes)
 
 
 def _topology(job: Job, sim: str, given: TopologyLike, engines: int | None) -> Topology:

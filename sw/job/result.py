@@ -12,6 +12,7 @@ from msgengine.sw.checks import whole_number
 from msgengine.sw.driver import Record
 from msgengine.sw.elements import NUMPY_TYPES
 from msgengine.sw.errors import RunError, UsageError
+from msgengine.sw.faults import describe_strikes, strikes_as_json
 from msgengine.sw.job.compare import Mismatch
 from msgengine.sw.job.model import Image, Job, holds
 from msgengine.sw.names import counted
@@ -35,6 +36,8 @@ class JobResult:
     topology: Topology = field(repr=False)
     _job: Job = field(repr=False)
     _memory: Sequence[Sequence[Image]] = field(repr=False)
+    faults: Sequence[tuple[str, int]] = ()
+    """Each that was injected, and how often it struck."""
 
     @property
     def ok(self) -> bool:
@@ -88,6 +91,7 @@ class JobResult:
             "seed": self.seed,
             "cycles": self.cycles,
             "wall_s": self.wall_s,
+            "faults": strikes_as_json(self.faults),
             "compared_bytes": self.compared_bytes,
             "mismatches": [asdict(mismatch) for mismatch in self.mismatches],
             "completions": [asdict(each) | {"status": each.status.name} for each in self.records],
@@ -109,6 +113,7 @@ class JobResult:
             "memory": memory,
             "completions": f"{'as expected' if right else 'WRONG'}: {statuses}",
             "simulator": f"{self.sim}, seed {self.seed}, {self.wall_s:.2f} s of real time",
+            **({"faults": describe_strikes(self.faults)} if self.faults else {}),
             "topology": f"{blocks[0]} and {blocks[1]} a rank",
             "time": f"not measured: {self.sim} is untimed"
             if self.cycles is None

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgengine.hw.abi.wqe import DataType
 from msgengine.sw.elements import NUMPY_TYPES
+from msgengine.sw.faults import strikes_as_json
 from msgengine.sw.perf.measure import Row, Timing
 from msgengine.sw.perf.sweep import Repeats, Sizes
 from msgengine.sw.plot import Chart
@@ -42,6 +43,8 @@ class Results:
     rows: list[Row] = field(default_factory=list)
     stopped_by: str | None = None
     """Why some rows are missing."""
+    faults: list[tuple[str, int]] = field(default_factory=list)
+    """Each that was injected, and how often it has struck."""
 
     @property
     def test_name(self) -> str:
@@ -73,6 +76,7 @@ class Results:
         average = None if self.stopped_by else self.average_busbw
         return {
             "version": JSON_VERSION,
+            "faults": strikes_as_json(self.faults),
             "collective": self.collective,
             "sim": self.sim,
             "doorbell": self.doorbell,

@@ -72,6 +72,7 @@ def perf(
             seed=request.seed,
             sizes=sizes,
             repeats=repeats,
+            faults=cluster.strikes(),
         )
         to.show_table(table.header(results))
         lengths = [parse_size(str(each.size)) for each in requests]
@@ -81,6 +82,7 @@ def perf(
                 for each, length in zip(requests, lengths, strict=True):
                     to.progress(f"{format_size(length)} of {each.dtype}", done / total)
                     results.rows.append(measure_row(cluster, each, repeats))
+                    results.faults = cluster.strikes()
                     to.show_table(table.line(results.rows[-1]))
                     done += length + _FIXED_COST_BYTES
         except (KeyboardInterrupt, Error) as cause:

@@ -39,6 +39,7 @@ def header(results: Results) -> str:
         f"engine(s) and {topology.nics} NIC(s) a rank and the {results.doorbell} doorbell",
         f"Assumed: {describe_timing(topology)}",
         f"Limit of the NICs: {topology.payload_gb_per_s:.1f} GB/s of payload",
+        *(f"Injected: {fault}" for fault, _ in results.faults),
         "",
         "Using devices",
         *devices,

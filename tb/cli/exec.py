@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from msgengine.tb.cli.debugging import with_debugging
+from msgengine.tb.cli.run import Faults
 
 if TYPE_CHECKING:
     from msgengine.sw.debug.debugger import Debugger
@@ -29,6 +30,7 @@ def exec_(
         int | None, Option(metavar="N", help="Engines a rank.", show_default="the job's")
     ] = None,
     seed: Annotated[int, Option(metavar="N", help="For the reference's order.")] = 0,
+    faults: Faults = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     *,
     debugger: "Debugger",
@@ -39,7 +41,7 @@ def exec_(
 
     if output:
         check_output_folder(output)
-    result = exec_job(job, sim, topology=topology, engines=engines, seed=seed, debugger=debugger)
+    result = exec_job(job, sim, topology=topology, engines=engines, seed=seed, faults=faults or (), debugger=debugger)
     if output:
         result.write(output)
     print(json.dumps(result.as_json() | debugger.as_json(), indent=2) if as_json else result)

@@ -70,7 +70,8 @@ def _perf(
 def _signature() -> inspect.Signature:
     theirs = inspect.signature(inspect.unwrap(run)).parameters
     *own, _ = inspect.signature(_perf).parameters.values()
-    shared = [theirs[name].replace(kind=inspect.Parameter.KEYWORD_ONLY) for name in _AS_IN_RUN]
+    names = (*_AS_IN_RUN, "faults")
+    shared = [theirs[name].replace(kind=inspect.Parameter.KEYWORD_ONLY) for name in names]
     return inspect.Signature([*shared, *own])
 
 

@@ -9,11 +9,22 @@ from typer import Argument, Option
 from typer.core import TyperCommand
 
 from msgengine.sw.errors import RunError
+from msgengine.sw.faults import Kind
 from msgengine.sw.simulators import DEFAULT_SIMULATOR
 from msgengine.tb.cli.debugging import with_debugging
 
 if TYPE_CHECKING:
     from msgengine.sw.debug.debugger import Debugger
+
+
+Faults = Annotated[
+    list[str] | None,
+    Option(
+        "--fault",
+        metavar="KIND:NAME=VALUE,...",
+        help=f"Inject one, as in loss:rate=0.01; repeat for more. {', '.join(Kind)}.",
+    ),
+]
 
 
 class Command(TyperCommand):
@@ -101,6 +112,7 @@ def run(
     seed: Annotated[
         int, Option(metavar="N", help="For the random data, and the reference's order.")
     ] = 0,
+    faults: Faults = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     *,
     debugger: "Debugger",
@@ -127,6 +139,7 @@ def run(
             group=group,
             counts=counts,
             doorbell=doorbell,
+            faults=faults,
         ),
         debugger,
     )

@@ -86,7 +86,7 @@ class RemoteSimulation(Simulation):
     def repair(self) -> None:
         self._call(Call("repair"))
 
-    def strikes(self) -> list[int]:
+    def strikes(self) -> list[tuple[str, int]]:
         return list(self._call(Call("strikes")))
 
 

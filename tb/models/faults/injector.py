@@ -57,8 +57,8 @@ class Injector:
         for episode in self._episodes:
             episode.end()
 
-    def strikes(self) -> list[int]:
-        return [episode.count() for episode in self._episodes]
+    def strikes(self) -> list[tuple[str, int]]:
+        return [(str(episode.fault), episode.count()) for episode in self._episodes]
 
     def _start_of(self, fault: Fault) -> Start | None:
         match fault.kind:
@@ -140,5 +140,5 @@ class Injectable(Simulation):
     def repair(self) -> None:
         self._injector.repair()
 
-    def strikes(self) -> list[int]:
+    def strikes(self) -> list[tuple[str, int]]:
         return self._injector.strikes()
