@@ -1,0 +1,1 @@
+"""One seeded run with a fault in it, and its verdict."""
