@@ -42,7 +42,7 @@ class Health:
 
     alive: bool = True
     resets: int = 0
-    """Since power-on. A reset clears every register and closes every QP; memory and regions stay."""
+    """Since power-on. A reset clears the registers and closes the QPs; memory and regions stay."""
     dead_nics: frozenset[int] = frozenset()
     """Those that have failed, or whose link is down."""
 

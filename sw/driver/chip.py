@@ -97,7 +97,9 @@ class Chip:
         """Route each of two numbers to the other's QP."""
         self.endpoints[a], self.endpoints[b] = self.endpoints[b], self.endpoints[a]
         for number in (a, b):
-            self.route(number, qp=self.endpoints[number].qp, nic=self.endpoints[number].nic, valid=1)
+            self.route(
+                number, qp=self.endpoints[number].qp, nic=self.endpoints[number].nic, valid=1
+            )
 
     def remove_region(self, key: int) -> None:
         """When this returns, nothing more is written under that key."""

@@ -41,7 +41,9 @@ def exec_job(
     """
     job = load_job(job)
     chosen = _topology(job, sim, topology, engines)
-    injected = [read_fault(each, chosen) for each in ([faults] if isinstance(faults, str) else faults)]
+    injected = [
+        read_fault(each, chosen) for each in ([faults] if isinstance(faults, str) else faults)
+    ]
     used = footprints(job)
     kept = [
         merge([*rank.declared, *own.written]) for rank, own in zip(job.ranks, used, strict=True)

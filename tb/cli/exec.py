@@ -41,7 +41,15 @@ def exec_(
 
     if output:
         check_output_folder(output)
-    result = exec_job(job, sim, topology=topology, engines=engines, seed=seed, faults=faults or (), debugger=debugger)
+    result = exec_job(
+        job,
+        sim,
+        topology=topology,
+        engines=engines,
+        seed=seed,
+        faults=faults or (),
+        debugger=debugger,
+    )
     if output:
         result.write(output)
     print(json.dumps(result.as_json() | debugger.as_json(), indent=2) if as_json else result)

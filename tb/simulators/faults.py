@@ -90,7 +90,9 @@ class RtlInjector(Injector, ABC):
         where = {"target": Target.NIC, "unit": end.nic, "queue": end.qp}
         address = posted.ADDRESS.pack(kind=posted.Kind.REQUEST, **where)
         request = posted.REQUEST.pack(opcode=Opcode.RECV, reply_to=_NOWHERE)
-        self._chips[end.rank].flood((Target.NIC, end.nic), {"dest": address, "data": request}, _FLOOD)
+        self._chips[end.rank].flood(
+            (Target.NIC, end.nic), {"dest": address, "data": request}, _FLOOD
+        )
 
 
 def _has_struck(owe: "partial[int]") -> int:

@@ -72,9 +72,12 @@ class Injector:
 
     def _schedule(self, episode: Episode, start: Start) -> None:
         fault, now = episode.fault, self._simulation.now
-        if episode.over:
-            return
-        self._timeline.at(now + fault.at, 0, lambda: episode.over or start(episode))
+
+        def begin() -> None:
+            if not episode.over:
+                start(episode)
+
+        self._timeline.at(now + fault.at, 0, begin)
         if fault.until is not None:
             self._timeline.at(now + fault.until, 0, episode.end)
 
