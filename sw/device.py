@@ -11,6 +11,7 @@ from typing import ClassVar, Self
 
 from msgengine.hw.abi.events import Lane
 from msgengine.hw.abi.posted import Target
+from msgengine.sw import pe
 from msgengine.sw.errors import UsageError
 from msgengine.sw.faults import Fault
 from msgengine.sw.topology import Topology
@@ -91,13 +92,22 @@ class Device(ABC):
         Both ends must be given the same epoch. Packets of any other epoch are dropped.
         """
 
+    def start_pe(self, number: int, program: Sequence[pe.Instruction]) -> None:
+        """Give an idle PE a program, without waiting for it. Only if `Simulation.has_pes`."""
+        raise UsageError("this device has no PEs")
+
+    def stop_pe(self, number: int) -> None:
+        """Have a PE end as ABORTED, unless it ends first. Only if `Simulation.has_pes`."""
+        raise UsageError("this device has no PEs")
+
 
 @dataclass(frozen=True)
 class Traffic:
     """What was seen at the devices' boundaries since the simulation began."""
 
     host_accesses_during_run: int
-    """`Device` calls made while that device's dispatcher held a packet not yet retired."""
+    """`Device` calls made while that device's dispatcher held a packet not yet retired, or one of
+    its PEs ran."""
     payload_bytes: int
     """Bytes that NICs placed in a peer's memory."""
     cross_rack_bytes: int = 0
@@ -126,6 +136,8 @@ class Simulation(ABC):
     """What reports call it."""
     timed: ClassVar[bool] = True
     """Whether its cycle counts are those of the RTL. If not, they only order events."""
+    has_pes: ClassVar[bool] = False
+    """Whether it has `wait_for_pes`, and its devices `start_pe` and `stop_pe`."""
 
     devices: Sequence[Device]
     on_progress: Callable[[int, Traffic], None] | None = None
@@ -168,6 +180,13 @@ class Simulation(ABC):
         The host sleeps until the dispatchers' RETIRED writes wake it; it accesses no device.
         Returns False if some packet has not retired and nothing can happen any more.
         """
+
+    def wait_for_pes(self, pes: Sequence[tuple[int, int]]) -> list[pe.Report | None]:
+        """Run until each `(rank, PE)` has reported on its latest program, accessing no device.
+
+        A report is None if it has not come and nothing can happen any more.
+        """
+        raise UsageError(f"{self.name} has no PEs")
 
     @abstractmethod
     def traffic(self) -> Traffic: ...

@@ -8,7 +8,7 @@ from msgengine.sw.errors import Error, RunError, ToolError, UsageError
 if TYPE_CHECKING:
     from msgengine.hw.abi.status import Status
     from msgengine.sw.cluster import Cluster, Result
-    from msgengine.sw.driver import DeviceError
+    from msgengine.sw.driver import DeviceError, PeError
     from msgengine.sw.group import Group
     from msgengine.sw.job.execute import exec_job
     from msgengine.sw.job.result import JobResult
@@ -24,6 +24,7 @@ __all__ = [
     "Error",
     "Group",
     "JobResult",
+    "PeError",
     "Result",
     "RunError",
     "Schedule",
@@ -41,6 +42,7 @@ _HOMES = {
     "Cluster": "msgengine.sw.cluster",
     "DeviceError": "msgengine.sw.driver",
     "Group": "msgengine.sw.group",
+    "PeError": "msgengine.sw.driver",
     "Schedule": "msgengine.sw.schedule",
     "JobResult": "msgengine.sw.job.result",
     "exec_job": "msgengine.sw.job.execute",

@@ -24,6 +24,7 @@ class Target(Code):
     DISPATCHER = 2, "The dispatcher; `queue` is a stream."
     ENGINE = 3, "An engine; `queue` is a context."
     NIC = 4, "A NIC's doorbell unit; `queue` is one of that NIC's QPs."
+    PE = 5, "A processing element, which takes the completions of its own requests."
 
 
 class Kind(Code):
@@ -44,7 +45,7 @@ ADDRESS = Format(
     "Where a posted write goes, and what it is.",
     (
         Field("queue", 0, 16, "Stream, context or QP within the block."),
-        Field("unit", 16, 8, "Which engine or NIC; 0 for the host and the dispatcher."),
+        Field("unit", 16, 8, "Which engine, NIC or PE; 0 for the host and the dispatcher."),
         Field("target", 24, 4, "The kind of block.", Target),
         Field("kind", 28, 4, "The kind of message.", Kind),
     ),

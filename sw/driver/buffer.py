@@ -1,5 +1,7 @@
 """Device memory that NICs may touch."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -33,14 +35,26 @@ class Buffer:
 
     def write(self, data: Array | bytes, offset: int = 0) -> None:
         """Store bytes, or an array's elements in C order, `offset` bytes in."""
-        if isinstance(data, np.ndarray) and not data.dtype.hasobject:
-            data = data.astype(data.dtype.newbyteorder("<"), copy=False).tobytes()
-        if not isinstance(data, bytes | bytearray):
-            raise UsageError(f"a buffer takes bytes or a numeric array, not {type(data).__name__}")
-        self._chip.device.write_memory(self._locate(offset, len(data)), bytes(data))
+        data = bytes_of(data)
+        self._chip.device.write_memory(self._locate(offset, len(data)), data)
 
     def read(self, dtype: DTypeLike = np.uint8, count: int | None = None, offset: int = 0) -> Array:
         """`count` elements from `offset` bytes in; by default, as many as there are."""
+        element, length = self._extent(dtype, count, offset)
+        data = self._chip.device.read_memory(self._locate(offset, length), length)
+        return np.frombuffer(bytearray(data), element)
+
+    def free(self) -> None:
+        """Give the memory back. Its key is refused from now on. Freeing twice is harmless."""
+        free_together([self])
+
+    def _count_use(self, change: int) -> None:
+        self._queued_uses += change
+
+    def _extent(
+        self, dtype: DTypeLike, count: int | None, offset: int
+    ) -> tuple[np.dtype[np.generic], int]:
+        """The element type and the bytes that `read` is asked for."""
         try:
             element = np.dtype(dtype)
         except (TypeError, ValueError):
@@ -49,19 +63,7 @@ class Buffer:
             raise UsageError(f"{dtype!r} is not a numeric numpy type")
         if count is None:
             count = (self.size - whole_number("offset", offset, most=self.size)) // element.itemsize
-        length = whole_number("count", count) * element.itemsize
-        data = self._chip.device.read_memory(self._locate(offset, length), length)
-        return np.frombuffer(bytearray(data), element)
-
-    def free(self) -> None:
-        """Give the memory back. Its key is refused from now on. Freeing twice is harmless."""
-        if self._freed or self._chip.closed:
-            return
-        if self._queued_uses:
-            raise UsageError(f"{self} is in use; wait for its stream first")
-        self._freed = True
-        self._chip.remove_region(self.key)
-        self._allocator.free(self.addr)
+        return element, whole_number("count", count) * element.itemsize
 
     def _locate(self, offset: int, length: int) -> int:
         if self._freed:
@@ -70,3 +72,23 @@ class Buffer:
         if offset + length > self.size:
             raise UsageError(f"{length} bytes at offset {offset} do not fit in {self}")
         return self.addr + offset
+
+
+def bytes_of(data: Array | bytes) -> bytes:
+    if isinstance(data, np.ndarray) and not data.dtype.hasobject:
+        data = data.astype(data.dtype.newbyteorder("<"), copy=False).tobytes()
+    if not isinstance(data, bytes | bytearray):
+        raise UsageError(f"a buffer takes bytes or a numeric array, not {type(data).__name__}")
+    return bytes(data)
+
+
+def free_together(buffers: Sequence[Buffer]) -> None:
+    """All of them or, if one is in use, none."""
+    live = [buffer for buffer in buffers if not (buffer._freed or buffer._chip.closed)]
+    for buffer in live:
+        if buffer._queued_uses:
+            raise UsageError(f"{buffer} is in use; wait for its stream or its PE first")
+    for buffer in live:
+        buffer._freed = True
+        buffer._chip.remove_region(buffer.key)
+        buffer._allocator.free(buffer.addr)

@@ -57,9 +57,12 @@ class Chip:
 
     @property
     def device(self) -> Device:
+        self.require_open()
+        return self._simulation.devices[self.rank]
+
+    def require_open(self) -> None:
         if self.closed:
             raise UsageError("the cluster is closed")
-        return self._simulation.devices[self.rank]
 
     def write_register(
         self, block: Target, unit: int, register: Register, index: int = 0, **fields: int

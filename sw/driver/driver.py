@@ -10,8 +10,12 @@ from msgengine.sw.device import Simulation
 from msgengine.sw.driver import health
 from msgengine.sw.driver.buffer import Buffer
 from msgengine.sw.driver.chip import Chip
+from msgengine.sw.driver.launch import Launch
+from msgengine.sw.driver.launcher import Launcher
+from msgengine.sw.driver.pe_program import PeProgram
 from msgengine.sw.driver.queue import Queue
 from msgengine.sw.driver.stream import Stream
+from msgengine.sw.driver.window import Window
 from msgengine.sw.errors import UsageError
 from msgengine.sw.names import choose
 
@@ -28,6 +32,7 @@ class Driver:
         self._keys = count(1)
         self._streams: list[Stream] = []
         self._free_contexts = range(FULL.contexts)
+        self._launcher = Launcher(simulation, self._chips, self.allocate)
 
     def use_classic_doorbell(self) -> None:
         """From now on, requests go through rings in HBM. Call it before making any stream."""
@@ -69,6 +74,20 @@ class Driver:
         self.simulation.settle()
         self._streams.append(Stream(self.simulation, self._chips, queue, self.allocate))
         return self._streams[-1]
+
+    def window(self, size: int, *, signals: int = 1, memory: str = "hbm") -> Window:
+        """On every rank, `size` bytes for PEs to put into, and `signals` signals."""
+        return Window(self.allocate, len(self._chips), size, signals, memory)
+
+    def pe_program(self, rank: int, pe: int = 0) -> PeProgram:
+        """An empty program for one of the rank's processing elements."""
+        if not self.simulation.has_pes:
+            raise UsageError(f"the simulator {self.simulation.name} has no PEs")
+        return PeProgram(self.chip(rank), self.simulation.topology, pe)
+
+    def launch(self, *programs: PeProgram) -> Launch:
+        """Start these programs in one cycle, without waiting for them."""
+        return self._launcher.launch(programs)
 
     def counters(self, rank: int) -> dict[str, int]:
         """The rank's hardware counters, such as "engine.wqes", summed over blocks of a kind.

@@ -6,6 +6,8 @@ from typing import Any
 
 from msgengine.hw.abi.format import LINE_BYTES
 from msgengine.hw.abi.packet import DESCRIPTOR, MAX_WATCHDOG_LOG2
+from msgengine.hw.abi.posted import Target
+from msgengine.hw.abi.registers import EngineRegisters
 from msgengine.hw.abi.status import Status
 from msgengine.sw.checks import whole_number
 from msgengine.sw.compiler import Binding, Program
@@ -18,6 +20,7 @@ from msgengine.sw.driver.chip import Chip
 from msgengine.sw.driver.connections import Connections
 from msgengine.sw.driver.queue import Batch, Queue
 from msgengine.sw.driver.records import Completion, DeviceError, hung
+from msgengine.sw.driver.trigger import Trigger
 from msgengine.sw.driver.work import Image, Work
 from msgengine.sw.errors import UsageError
 from msgengine.sw.schedule import Space
@@ -45,6 +48,7 @@ class Stream:
         self._allocate = allocate
         self._connections = Connections(chips)
         self._settled_connections = 0
+        self._triggers: list[Trigger] = []
 
     def connect(self, a: int, b: int, *, nic: int = 0, channel: int = 0) -> tuple[int, int]:
         """The QP numbers, on rank `a` and on rank `b`, of a two-way connection between them.
@@ -55,29 +59,63 @@ class Stream:
         channel = whole_number("channel", channel)
         return self._connections.hold(self._rank(a), self._rank(b), nic, channel)
 
+    def trigger(self, *, poll_log2: int = 6) -> Trigger:
+        """Counters for work of this stream to wait on, if it is bound or loaded with them.
+
+        From now on, every WAIT of the cluster pauses 2^`poll_log2` cycles at most between polls.
+        """
+        limit = EngineRegisters.POLL_LIMIT
+        poll_log2 = whole_number("poll_log2", poll_log2, most=limit.format["value"].max)
+        self._triggers.append(Trigger(self._allocate, len(self._chips)))
+        if self._simulation.timed:
+            for chip in self._chips:
+                for engine in range(self._simulation.topology.engines):
+                    chip.write_register(Target.ENGINE, engine, limit, value=poll_log2)
+            self._settle()
+        return self._triggers[-1]
+
     def load(
-        self, subgraphs: Mapping[int, Wqes | Sequence[Wqes]], *, watchdog_log2: int = WATCHDOG_LOG2
+        self,
+        subgraphs: Mapping[int, Wqes | Sequence[Wqes]],
+        *,
+        watchdog_log2: int | None = None,
+        trigger: Trigger | None = None,
     ) -> Work:
         """Copy in a subgraph, or several that run in parallel, for each of some ranks.
 
-        A rank's subgraph `i` runs on engine `i` modulo the number of engines.
+        A rank's subgraph `i` runs on engine `i` modulo the number of engines. With a `trigger`
+        there is no watchdog by default, since a peer's release may come any time later.
         """
         if not isinstance(subgraphs, Mapping):
             raise UsageError("load takes a dictionary from each rank to its subgraphs")
+        if watchdog_log2 is None:
+            watchdog_log2 = 0 if trigger else WATCHDOG_LOG2
         watchdog_log2 = whole_number("watchdog_log2", watchdog_log2, most=MAX_WATCHDOG_LOG2)
         encoded = {self._rank(rank): self._encode(rank, each) for rank, each in subgraphs.items()}
+        if trigger is not None:
+            if trigger not in self._triggers or any(each._freed for each in trigger.buffers):
+                raise UsageError(f"expected a live trigger of this stream, not {trigger!r}")
+            encoded = {
+                rank: trigger._signal(rank, trigger._gate(rank, wqes))
+                for rank, wqes in encoded.items()
+            }
         placements = self._queue.placements
         images = {
             rank: Image.copy_in(self._chips[rank], wqes, placements, watchdog_log2)
             for rank, wqes in encoded.items()
         }
-        return Work(self, images)
+        work = Work(self, images)
+        work._buffers += trigger.buffers if trigger else []
+        return work
 
     def bind(
         self,
         program: Program | Sequence[Program],
         inputs: Sequence[Buffer],
         outputs: Sequence[Buffer] | None = None,
+        *,
+        watchdog_log2: int | None = None,
+        trigger: Trigger | None = None,
     ) -> Work:
         """Copy in a program for these buffers, one for each rank of its group.
 
@@ -97,10 +135,11 @@ class Stream:
             }
             # Far longer than any rank can need, even at a byte a cycle.
             most_bytes = max(buffer.size for buffers in spaces.values() for buffer in buffers)
-            watchdog_log2 = max(WATCHDOG_LOG2, most_bytes.bit_length() + 1)
-            work = self.load(subgraphs, watchdog_log2=watchdog_log2)
+            if watchdog_log2 is None and trigger is None:
+                watchdog_log2 = max(WATCHDOG_LOG2, most_bytes.bit_length() + 1)
+            work = self.load(subgraphs, watchdog_log2=watchdog_log2, trigger=trigger)
             work._resources = undo.pop_all()
-        work._buffers = [buffer for buffers in spaces.values() for buffer in buffers]
+        work._buffers += [buffer for buffers in spaces.values() for buffer in buffers]
         return work
 
     def enqueue(self, *works: Work) -> None:
@@ -155,6 +194,8 @@ class Stream:
             self._reopen()
 
     def _recover(self) -> None:
+        for trigger in self._triggers:
+            trigger._reset()
         self._reopen()
 
     def _reopen(self) -> None:

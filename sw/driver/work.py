@@ -82,4 +82,4 @@ class Work:
     def _count_use(self, change: int) -> None:
         self._queued_uses += change
         for buffer in self._buffers:
-            buffer._queued_uses += change
+            buffer._count_use(change)

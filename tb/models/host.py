@@ -1,7 +1,7 @@
 """The host's side of a simulation: what it has been told, and how often it touched a device."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
 from msgengine.hw.abi import posted
@@ -9,7 +9,9 @@ from msgengine.hw.abi.packet import RECORD, SEQUENCE_BITS
 from msgengine.hw.abi.posted import Kind, Target
 from msgengine.hw.abi.registers import DispatcherRegisters
 from msgengine.hw.config import FULL
+from msgengine.sw import pe
 from msgengine.sw.device import Device, Endpoint, Health, Region, Traffic
+from msgengine.tb.models.pe_grid import PeGrid
 from msgengine.tb.models.transport import Transport
 
 _SEQUENCES = 1 << SEQUENCE_BITS
@@ -57,6 +59,8 @@ class Host:
 
 class ModelledDevice(Device):
     """A rank whose memory and NICs are the models. A subclass supplies the three blocks."""
+
+    pes: PeGrid
 
     def __init__(self, rank: int, host: Host, memory: Bytes, transport: Transport) -> None:
         self.rank = rank
@@ -121,5 +125,23 @@ class ModelledDevice(Device):
         self._count()
         self._transport.connect(Endpoint(self.rank, nic, qp), peer, epoch)
 
+    def start_pe(self, number: int, program: Sequence[pe.Instruction]) -> None:
+        self._count()
+        self.pes.start(number, program)
+
+    def stop_pe(self, number: int) -> None:
+        self._count()
+        self.pes.stop(number)
+
     def _count(self) -> None:
-        self._host.accesses_during_run += self.active
+        self._host.accesses_during_run += self.active or self.pes.active
+
+
+def wait_for_pes(
+    devices: Sequence[ModelledDevice],
+    pes: Sequence[tuple[int, int]],
+    run_until: Callable[[Callable[[], bool]], object],
+) -> list[pe.Report | None]:
+    """Serves `Simulation.wait_for_pes`."""
+    run_until(lambda: all(number in devices[rank].pes.reports for rank, number in pes))
+    return [devices[rank].pes.reports.get(number) for rank, number in pes]

@@ -3,19 +3,20 @@
 import gc
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Self
 
 from msgengine.hw.abi.format import NEVER
+from msgengine.sw import pe
 from msgengine.sw.device import Event, Traffic
 from msgengine.sw.errors import RunError, UsageError
 from msgengine.sw.topology import Topology
 from msgengine.sw.waves import Waves
 from msgengine.tb.models.axi_slave import Beat
 from msgengine.tb.models.faults import Injectable
-from msgengine.tb.models.host import Host
+from msgengine.tb.models.host import Host, wait_for_pes
 from msgengine.tb.models.timeline import Timeline
 from msgengine.tb.models.transport import Transport
 from msgengine.tb.native.bridge import Kernel, KernelFault
@@ -26,6 +27,7 @@ from msgengine.tb.native.pace import Pace
 from msgengine.tb.native.recorder import Recorder
 from msgengine.tb.simulators.liveness import Liveness
 from msgengine.tb.simulators.messages import Options
+from msgengine.tb.simulators.pe_clock import PeClock
 from msgengine.tb.simulators.rtl_device import (
     RESET_EDGES,
     Place,
@@ -47,6 +49,7 @@ class NativeSimulation(Injectable):
     """
 
     name = "native"
+    has_pes = True
 
     def __init__(
         self,
@@ -69,7 +72,13 @@ class NativeSimulation(Injectable):
         memories = [partial(KernelDma, kernel)] * topology.ranks
         self._transport = Transport(topology, memories, self._on_command)
         around = Surroundings(
-            topology, self._timeline, self._transport, self._host, self._liveness, self._finish
+            topology,
+            self._timeline,
+            self._transport,
+            self._host,
+            self._liveness,
+            self._finish,
+            PeClock(self._timeline, self._liveness),
         )
         self._around = around
         self.devices = self._chips = [
@@ -116,6 +125,9 @@ class NativeSimulation(Injectable):
 
     def wait(self, packets: Mapping[tuple[int, int], int]) -> bool:
         return self._run(partial(self._host.has_retired, packets))
+
+    def wait_for_pes(self, pes: Sequence[tuple[int, int]]) -> list[pe.Report | None]:
+        return wait_for_pes(self._chips, pes, self._run)
 
     def traffic(self) -> Traffic:
         return self._host.traffic(self._transport)

@@ -14,14 +14,17 @@ from msgengine.hw.abi.registers import (
 from msgengine.hw.config import FULL
 from msgengine.sw.errors import UsageError
 from msgengine.sw.topology import Topology
+from msgengine.tb.models import pe
 from msgengine.tb.models.host import Host, ModelledDevice
 from msgengine.tb.models.memory import Memory
+from msgengine.tb.models.pe_grid import PeGrid
 from msgengine.tb.models.transport import Transport
 from msgengine.tb.reference.block import Ports
 from msgengine.tb.reference.dispatcher import Dispatcher
 from msgengine.tb.reference.doorbell import Doorbell
 from msgengine.tb.reference.engine import Engine
 from msgengine.tb.reference.order import Order
+from msgengine.tb.reference.pe_clock import PeClock
 from msgengine.tb.reference.ring import RingReader
 
 _WRITABLE: dict[Target, dict[Register, int]] = {
@@ -73,6 +76,7 @@ class Chip(ModelledDevice):
     ) -> None:
         super().__init__(rank, host, memory, transport)
         self._order = order
+        self.pes = PeGrid(pe.Ports(topology, PeClock(order), memory, self._post_from_pe))
 
         def ports(block: Target, unit: int) -> Ports:
             return Ports(memory, order, partial(self._carry, (block, unit)))
@@ -117,11 +121,17 @@ class Chip(ModelledDevice):
     def _post(self, address: int, message: bytes) -> None:
         self._carry((Target.HOST, 0), address, int.from_bytes(message, "little"))
 
+    def _post_from_pe(self, number: int, address: int, message: int) -> None:
+        self._carry((Target.PE, number), address, message)
+
     def _carry(self, source: tuple[int, int], address: int, message: int) -> None:
         target = ADDRESS["target"].get(address), ADDRESS["unit"].get(address)
-        lane = self.rank, source, target
+        # The host's writes keep their order, or an ABORT could stop work that was submitted later.
+        lane = self.rank, source, None if source[0] == Target.HOST else target
         if target[0] == Target.HOST:
             self._order.in_turn("post", lane, self._host.receive, self.rank, address, message)
+        elif target[0] == Target.PE:
+            self._order.in_turn("post", lane, self.pes.write, address, message)
         elif target in self._blocks:
             self._order.in_turn("post", lane, self._blocks[target].write, address, message)
 

@@ -1,16 +1,17 @@
 """The `reference` simulator."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from msgengine.hw.abi.posted import Target
 from msgengine.hw.abi.status import Status
+from msgengine.sw import pe
 from msgengine.sw.checks import whole_number
 from msgengine.sw.device import Event, Traffic
 from msgengine.sw.errors import UsageError
 from msgengine.sw.topology import Topology
 from msgengine.tb.models.faults import Injectable, Injector
-from msgengine.tb.models.host import Host
+from msgengine.tb.models.host import Host, wait_for_pes
 from msgengine.tb.models.memory import Memory
 from msgengine.tb.models.transport import Transport
 from msgengine.tb.reference.chip import Chip
@@ -29,6 +30,7 @@ class ReferenceSimulation(Injectable):
 
     name = "reference"
     timed = False
+    has_pes = True
 
     def __init__(self, topology: Topology, seed: int = 0) -> None:
         super().__init__(topology, seed)
@@ -65,6 +67,9 @@ class ReferenceSimulation(Injectable):
 
     def wait(self, packets: Mapping[tuple[int, int], int]) -> bool:
         return self._run(lambda: self._host.has_retired(packets))
+
+    def wait_for_pes(self, pes: Sequence[tuple[int, int]]) -> list[pe.Report | None]:
+        return wait_for_pes(self._chips, pes, self._run)
 
     def traffic(self) -> Traffic:
         return self._host.traffic(self._transport)

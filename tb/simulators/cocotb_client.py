@@ -32,6 +32,8 @@ class CocotbSimulation(RemoteSimulation):
     Its memory has no bandwidth limits, and its `topology` says so whatever it was given.
     """
 
+    has_pes = True
+
     _BATCH: ClassVar[dict[str, int]]
     """The harness holds a multiple of this many of each top, so that topologies share builds."""
     _MOST_JOB_BYTES: ClassVar[int]

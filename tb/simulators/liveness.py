@@ -9,7 +9,7 @@ from msgengine.hw.abi.registers import EngineRegisters
 from msgengine.sw.topology import Topology
 from msgengine.tb.models.transport import Transport
 
-_LONGEST_POLL = 1 << EngineRegisters.POLL_LIMIT.format["value"].max
+LONGEST_POLL = 1 << EngineRegisters.POLL_LIMIT.format["value"].max
 
 
 class Liveness:
@@ -21,16 +21,17 @@ class Liveness:
 
     def __init__(self, topology: Topology) -> None:
         self.progress = 0
+        self._expected = 0
         latencies = topology.hbm_latency_ns, topology.sram_latency_ns, topology.ring_read_ns
         longest_trip = topology.cycles(max(*latencies, topology.posted_write_ns))
-        self._patience = self._least_patience = 2 * (_LONGEST_POLL + longest_trip)
+        self._patience = self._least_patience = 2 * (LONGEST_POLL + longest_trip)
         self._watchdogs: dict[tuple[int, int, int], int] = {}  # by rank, engine and context
         self._running = Counter[int]()  # how many there are of each length
 
     @property
     def deadline(self) -> int:
         """The cycle in which to ask `gives_up`, unless there is progress first."""
-        return min(self.progress + self._patience, NEVER - 1)
+        return min(max(self.progress, self._expected) + self._patience, NEVER - 1)
 
     def gives_up(self, cycle: int, transport: Transport) -> bool:
         if cycle < self.deadline:
@@ -44,17 +45,21 @@ class Liveness:
         All polls tick at once at each multiple of their longest period, and no engine can tell one
         such cycle from another. So time may leap from one to the last before a watchdog's tick.
         """
-        quiet = cycle - self.progress - self._least_patience
-        if cycle % _LONGEST_POLL or quiet < 0:
+        quiet = cycle - max(self.progress, self._expected) - self._least_patience
+        if cycle % LONGEST_POLL or quiet < 0:
             return cycle
         periods = [1 << log2 for log2 in +self._running if 2 << log2 > quiet]
         ticks = (cycle + -cycle % period for period in periods)
-        return max(cycle, min(ticks, default=0) - _LONGEST_POLL)
+        return max(cycle, min(ticks, default=0) - LONGEST_POLL)
 
     def note(self, cycle: int) -> None:
         """Count that cycle as progress."""
         if cycle > self.progress:
             self.progress = cycle
+
+    def expect(self, cycle: int) -> None:
+        """A model will do more than poll in that cycle."""
+        self._expected = max(self._expected, cycle)
 
     def note_posted(self, rank: int, address: int, message: int) -> None:
         """Learn which watchdogs run, from the posted writes that start and end subgraphs."""

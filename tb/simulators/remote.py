@@ -1,12 +1,13 @@
 """A `Simulation` whose state lives in another process: the proxy, and the loop that serves it."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import Any
 
 from msgengine.hw.abi.posted import Target
+from msgengine.sw import pe
 from msgengine.sw.device import Device, Endpoint, Health, Region, Simulation, Traffic
 from msgengine.sw.errors import UsageError
 from msgengine.sw.faults import Fault
@@ -76,6 +77,9 @@ class RemoteSimulation(Simulation):
     def wait(self, packets: Mapping[tuple[int, int], int]) -> bool:
         return bool(self._call(Call("wait", (dict(packets),))))
 
+    def wait_for_pes(self, pes: Sequence[tuple[int, int]]) -> list[pe.Report | None]:
+        return list(self._call(Call("wait_for_pes", (list(pes),))))
+
     def traffic(self) -> Traffic:
         traffic: Traffic = self._call(Call("traffic"))
         return traffic
@@ -125,3 +129,9 @@ class _RemoteDevice(Device):
 
     def connect(self, nic: int, qp: int, peer: Endpoint, epoch: int) -> None:
         self._call("connect", nic, qp, peer, epoch)
+
+    def start_pe(self, number: int, program: Sequence[pe.Instruction]) -> None:
+        self._call("start_pe", number, list(program))
+
+    def stop_pe(self, number: int) -> None:
+        self._call("stop_pe", number)

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from msgengine.hw.abi import posted
 from msgengine.hw.abi.events import EVENT, Lane
@@ -10,12 +11,16 @@ from msgengine.hw.abi.format import LINE_BYTES, NEVER
 from msgengine.hw.abi.posted import Target
 from msgengine.sw.device import Event
 from msgengine.sw.errors import RunError, UsageError
+from msgengine.sw.pe import PES
 from msgengine.sw.topology import Topology
 from msgengine.tb.models.axi_slave import Beat
 from msgengine.tb.models.host import Bytes, Host, ModelledDevice
+from msgengine.tb.models.pe import Ports
+from msgengine.tb.models.pe_grid import PeGrid
 from msgengine.tb.models.timeline import Timeline
 from msgengine.tb.models.transport import Transport
 from msgengine.tb.simulators.liveness import Liveness
+from msgengine.tb.simulators.pe_clock import PeClock
 from msgengine.tb.simulators.registers import RegisterPort
 
 Place = tuple[Target, int]
@@ -75,6 +80,7 @@ class Surroundings:
     host: Host
     liveness: Liveness
     run: Callable[[Callable[[], int]], None]
+    pe_clock: PeClock
 
     def settle(self, devices: Iterable["RtlDevice"]) -> None:
         ports = [port for device in devices for port in device.registers.values()]
@@ -93,6 +99,7 @@ class RtlDevice(ModelledDevice):
         self._around = around
         self._timeline = around.timeline
         self._posted_cycles = around.topology.cycles(around.topology.posted_write_ns)
+        self.pes = PeGrid(Ports(around.topology, around.pe_clock, memory, self._post_from_pe))
 
     @abstractmethod
     def _carry(self, place: Place, arrival: int, beat: Beat) -> None:
@@ -133,11 +140,14 @@ class RtlDevice(ModelledDevice):
         beat = {"dest": address, "data": int.from_bytes(message, "little")}
         self._route("the host", int(self._timeline.now), beat)
 
+    def _post_from_pe(self, number: int, address: int, message: int) -> None:
+        self._route(f"PE {number}", self._around.pe_clock.now, {"dest": address, "data": message})
+
     def _route(self, origin: str, cycle: int, beat: Beat) -> None:
         """Start a posted write on its way."""
         self._accept_posted(origin, cycle, beat)
         block, unit = _place_of(beat["dest"])
-        if block != Target.HOST:
+        if block not in (Target.HOST, Target.PE):
             self._carry((Target(block), unit), cycle + self._posted_cycles, beat)
 
     def _accept_posted(self, origin: str, cycle: int, beat: Beat) -> None:
@@ -151,11 +161,15 @@ class RtlDevice(ModelledDevice):
         if _place_of(address)[0] == Target.HOST:
             arrival = cycle + self._posted_cycles
             self._timeline.at(arrival, 0, self._host.receive, self.rank, address, message)
+        elif _place_of(address)[0] == Target.PE:
+            deliver = partial(self.pes.write, address, message)
+            self._around.pe_clock.at(cycle + self._posted_cycles, deliver)
         self._around.liveness.note_posted(self.rank, address, message)
 
     def _leads_somewhere(self, address: int) -> bool:
         place = _place_of(address)
-        is_known = place[0] == Target.HOST or place in self.registers
+        is_pe = place[0] == Target.PE and place[1] < PES
+        is_known = place[0] == Target.HOST or is_pe or place in self.registers
         return is_known and not address >> posted.ADDRESS.bits
 
     def _on_answer(self, nic: int, cycle: int, beat: Beat) -> None:

@@ -1,7 +1,7 @@
 """The multi-rank simulation inside the cocotb process."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,11 +12,12 @@ from cocotb.triggers import Timer
 
 from msgengine.hw.abi.format import NEVER
 from msgengine.hw.abi.posted import Target
+from msgengine.sw import pe
 from msgengine.sw.device import Event, Traffic
 from msgengine.sw.topology import Topology
 from msgengine.tb.models.axi_slave import ProtocolError
 from msgengine.tb.models.faults import Injectable
-from msgengine.tb.models.host import Host
+from msgengine.tb.models.host import Host, wait_for_pes
 from msgengine.tb.models.memory import Memory
 from msgengine.tb.models.timeline import Timeline
 from msgengine.tb.models.transport import Transport
@@ -26,6 +27,7 @@ from msgengine.tb.simulators.cocotb_faults import CocotbInjector
 from msgengine.tb.simulators.instance import Instance
 from msgengine.tb.simulators.liveness import Liveness
 from msgengine.tb.simulators.messages import Options
+from msgengine.tb.simulators.pe_clock import PeClock
 from msgengine.tb.simulators.pinout import Pinout
 from msgengine.tb.simulators.rtl_device import (
     KINDS,
@@ -51,6 +53,7 @@ class System(Injectable):
     """
 
     name = "cocotb"
+    has_pes = True
 
     def __init__(
         self,
@@ -70,8 +73,15 @@ class System(Injectable):
         memories = [Memory() for _ in range(topology.ranks)]
         self._timeline, self._host, self._liveness = Timeline(), Host(), Liveness(topology)
         self._transport = Transport(topology, memories, self._on_command)
+        self._pe_timeline = Timeline()
         self._around = around = Surroundings(
-            topology, self._timeline, self._transport, self._host, self._liveness, self._finish
+            topology,
+            self._timeline,
+            self._transport,
+            self._host,
+            self._liveness,
+            self._finish,
+            PeClock(self._pe_timeline, self._liveness),
         )
         self.devices = self._chips = [
             Chip(rank, memory, self._place(rank), around) for rank, memory in enumerate(memories)
@@ -101,6 +111,7 @@ class System(Injectable):
         self._cycle = _RESET_CYCLES + 1
         self._timeline.run_until(_RESET_CYCLES)
         self._transport.run_until(_RESET_CYCLES)
+        self._pe_timeline.run_until(_RESET_CYCLES)
 
     @property
     def now(self) -> int:
@@ -115,6 +126,9 @@ class System(Injectable):
 
     def wait(self, packets: Mapping[tuple[int, int], int]) -> bool:
         return resume(self._run)(partial(self._host.has_retired, packets), NEVER)
+
+    def wait_for_pes(self, pes: Sequence[tuple[int, int]]) -> list[pe.Report | None]:
+        return wait_for_pes(self._chips, pes, lambda done: resume(self._run)(done, NEVER))
 
     def traffic(self) -> Traffic:
         return self._host.traffic(self._transport)
@@ -175,6 +189,8 @@ class System(Injectable):
                 instance.step(cycle)
             if instance.due < following:
                 following = instance.due
+        self._pe_timeline.run_until(cycle)
+        following = min(following, self._pe_timeline.next_cycle or NEVER)
         if following <= cycle:
             return cycle + 1
         return min(
@@ -194,6 +210,7 @@ class System(Injectable):
         # What the host does next starts from here.
         self._transport.run_until(cycle - 1)
         self._timeline.run_until(cycle - 1)
+        self._pe_timeline.run_until(cycle - 1)
 
     def _collect_events(self) -> None:
         for chip in self._chips:
