@@ -85,7 +85,7 @@ def _unmet(wait: Wqe, state: Standstill) -> Link:
         for subgraph in state.positions
         for wqe in subgraph.wqes
         if wqe.writes(wait.rank, range(addr, addr + SEMAPHORE_BYTES), state.peers)
-        and not (wqe.opcode == Opcode.WAIT and (wqe is wait or compare >= Compare.GT))
+        and not (wqe is wait or (compare >= Compare.GT and _subtracts(wqe)))
     ]
     left = [wqe for wqe in writers if not state.is_complete(wqe)]
     if left:
@@ -93,7 +93,14 @@ def _unmet(wait: Wqe, state: Standstill) -> Link:
         return Link(f"{waits} until rank {writer.rank}'s WQE {writer.index} writes it", writer)
     place = f"rank {wait.rank}'s address {addr:#x}"
     cause = f"no WQE writes {place}"
+    if wait.fields["no_watchdog"]:
+        cause += ", and no PE has released it as a trigger"
     if writers:
         cause = f"all that writes {place} is complete: {writers[-1]}"
         cause += f", and {len(writers) - 1} more" if writers[1:] else ""
     return Link(waits, cause=f"the WAIT can never be met: {cause}")
+
+
+def _subtracts(wqe: Wqe) -> bool:
+    adds = wqe.opcode == Opcode.SET and wqe.fields["add"]
+    return wqe.opcode == Opcode.WAIT or bool(adds and wqe.fields["value"] >> 63)

@@ -126,10 +126,10 @@ class Chip(ModelledDevice):
 
     def _carry(self, source: tuple[int, int], address: int, message: int) -> None:
         target = ADDRESS["target"].get(address), ADDRESS["unit"].get(address)
-        # The host's writes keep their order, or an ABORT could stop work that was submitted later.
-        lane = self.rank, source, None if source[0] == Target.HOST else target
+        lane = self.rank, source, target
         if target[0] == Target.HOST:
-            self._order.in_turn("post", lane, self._host.receive, self.rank, address, message)
+            # A FLUSH or an ABORT must arrive before the host can recover and submit again.
+            self._order.after_all("post", self._host.receive, self.rank, address, message)
         elif target[0] == Target.PE:
             self._order.in_turn("post", lane, self.pes.write, address, message)
         elif target in self._blocks:

@@ -24,6 +24,7 @@ class Order:
         self._random = random.Random(seed)
         self._odds: dict[str, float] = {}
         self._lane_ends: dict[Hashable, int] = {}
+        self._kind_ends: dict[str, int] = {}
         self._watchers: list[tuple[Callable[[], bool], Callable[[], None]]] = []
 
     @property
@@ -45,7 +46,15 @@ class Order:
         """Like `sometime`, but after the earlier calls of this kind and lane."""
         due = max(self.now + self._delay(kind), self._lane_ends.get((kind, lane), 0))
         self._lane_ends[kind, lane] = due
+        self._kind_ends[kind] = max(due, self._kind_ends.get(kind, 0))
         self.timeline.at(due, 0, function, *arguments)
+
+    def after_all(
+        self, kind: str, function: Callable[[*_Arguments], object], *arguments: *_Arguments
+    ) -> None:
+        """Like `in_turn`, but after the earlier calls of every lane of this kind."""
+        self._lane_ends[kind, None] = self._kind_ends.get(kind, 0)
+        self.in_turn(kind, None, function, *arguments)
 
     def when(self, condition: Callable[[], bool], function: Callable[[], None]) -> None:
         """Make the call sometime after `condition` is seen to hold. It may not hold by then."""

@@ -116,7 +116,7 @@ def test_a_rank_that_is_never_released_is_an_error_and_the_counters_are_reset(
     if pes_first:
         with pytest.raises(PeError, match=r"step 3 \(wait_done\): ABORTED.*Its stream's wait"):
             launch.wait()
-    with pytest.raises(DeviceError, match="could never happen"):
+    with pytest.raises(DeviceError, match=r"Cause: .* rank 2's .* no PE has released it"):
         triggered.stream.wait()
     with pytest.raises(PeError, match="never happen" if pes_first else "stream failed"):
         launch.wait()
