@@ -60,6 +60,7 @@ class CoreRegister(Code):
     POST = 16, "Per context. Write: issue the next WQE once its unit has room."
     WAKE = 17, "Per context. Write: ask for one core_event when there is a next WQE."
     FINISH = 18, "Per context. Write, after `ended`: post DONE, and WAKE for the next subgraph."
+    LAST_SLOT = 19, "Read: the number of slots in a window, less 1."
 
 
 IMAGE = Format(
@@ -110,6 +111,7 @@ TRANSFER = Format(
     "How this CALL's transfers stand.",
     (
         status_field(0, "OK, or the first error that memory answered with. It fails the CALL."),
+        Field("unfinished", 30, 1, "Some transfer has not ended, or a write has not landed."),
         Field("busy", 31, 1, "The latest one still uses the context SRAM. Start no other."),
     ),
 )

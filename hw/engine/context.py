@@ -19,11 +19,11 @@ from msgengine.hw.engine.layouts import (
     Layouts,
     Unit,
     is_remote,
-    pulses,
+    steering_signature,
 )
 from msgengine.hw.engine.scoreboard import ROOM, Scoreboard
 from msgengine.hw.lib.layout import layout_of, pack
-from msgengine.hw.lib.queues import SramQueue, fire
+from msgengine.hw.lib.queues import SramQueue, fire, pulses
 
 VIEW = data.StructLayout(
     {
@@ -78,6 +78,7 @@ class Context(wiring.Component):
     unblocked: Signal
     room: data.View
     flushing: Signal
+    steering: Any
     fetch: Any
     watchdog: Any
     offer: data.View
@@ -105,6 +106,7 @@ class Context(wiring.Component):
                 "unblocked": Out(1),  # nothing but that unit's room holds the offer back
                 "room": In(ROOM),
                 "flushing": In(1),
+                "steering": In(steering_signature(config)),
                 "fetch": Out(FETCH_CONTROL),
                 "watchdog": Out(TIMER),
                 "offer": Out(OFFER),
@@ -138,6 +140,7 @@ class Context(wiring.Component):
         ]
         self._queue_controls(m, board)
         expired = self._watch(m, board)
+        may_report = self._be_steered(m, board)
         drained = Signal()
         m.d.comb += drained.eq(self.fetch.exhausted & ~board.pending.any())
 
@@ -161,7 +164,7 @@ class Context(wiring.Component):
                 with m.If(drained & ~self.flushing):
                     m.d.sync += self._state.eq(ContextState.REPORTING)
             with m.Case(ContextState.REPORTING):
-                m.d.comb += [self.report.valid.eq(1), self.busy.eq(1)]
+                m.d.comb += [self.report.valid.eq(may_report), self.busy.eq(1)]
                 with m.If(fire(self.report)):
                     m.d.sync += self._state.eq(ContextState.IDLE)
         self._keep_flags(m, board)
@@ -185,9 +188,30 @@ class Context(wiring.Component):
         with m.If(fire(queue.o)):
             m.d.sync += board.head.eq(queue.o.payload)
 
+    def _be_steered(self, m: Module, board: Scoreboard) -> Signal:
+        """Firmware that sequences posts each WQE, and must see the end before it is reported."""
+        steering = self.steering
+        finished = Signal()
+        may_report = Signal()
+        legal = board.head_valid & (board.head.status == Status.OK)
+        m.d.comb += [
+            may_report.eq(finished | ~steering.by_firmware),
+            board.by_firmware.eq(steering.by_firmware),
+            steering.head.eq(board.head),
+            steering.has_head.eq(legal & self.fetch.run & ~board.posted),
+            steering.ended.eq((self._state == ContextState.REPORTING) & ~may_report),
+        ]
+        m.d.sync += board.posted.eq(steering.post | board.posted & ~board.issue & ~self.launch)
+        with m.If(steering.ended):
+            m.d.sync += finished.eq(steering.finish | steering.unserved)
+        with m.Elif(self.launch):
+            m.d.sync += finished.eq(0)
+        return may_report
+
     def _watch(self, m: Module, board: Scoreboard) -> Signal:
         """The watchdog expires at a tick if nothing has happened since the tick before."""
-        progress, expired = Signal(), Signal()
+        progress = Signal()
+        expired = Signal()
         watchdog = self.watchdog
         m.d.comb += [
             watchdog.armed.eq(self.fetch.run & watchdog.period_log2.any() & ~board.unwatched),
@@ -235,6 +259,8 @@ class Context(wiring.Component):
                     self._status.eq(Mux(self.abort, Status.ABORTED, Status.WATCHDOG)),
                     self._blame_oldest.eq(1),
                 ]
+            with m.Elif(self.steering.unserved):
+                m.d.sync += [self._status.eq(Status.NO_FIRMWARE), self._blame_oldest.eq(1)]
 
     def _flush(self, m: Module, board: Scoreboard) -> None:
         """Each slot takes a cycle to test, and more if it has to be offered."""

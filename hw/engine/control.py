@@ -9,6 +9,8 @@ from msgengine.hw.abi.events import EVENT, Lane
 from msgengine.hw.abi.registers import ContextState
 from msgengine.hw.config import Config
 from msgengine.hw.engine.completion_queue import CompletionQueue
+from msgengine.hw.engine.core.mover import CORE_ACCESSES
+from msgengine.hw.engine.core.top import Core
 from msgengine.hw.engine.decoder import Decoder
 from msgengine.hw.engine.fetcher import Fetcher, fetch_signature
 from msgengine.hw.engine.inbox import Inbox
@@ -23,8 +25,10 @@ from msgengine.hw.engine.semaphore import SemaphoreUnit, semaphore_signature
 from msgengine.hw.engine.sequencer import Sequencer
 from msgengine.hw.engine.timers import Timers
 from msgengine.hw.lib.axi import AxiPort
+from msgengine.hw.lib.cells import Library
 from msgengine.hw.lib.layout import pack
-from msgengine.hw.lib.sleep import TOP_PORTS, linger
+from msgengine.hw.lib.queues import fire
+from msgengine.hw.lib.sleep import TOP_PORTS, clock_on_demand, linger
 from msgengine.hw.nmc.command import command_layout, done_layout
 
 _SETTLING_CYCLES = 4
@@ -40,6 +44,8 @@ def control_ports(config: Config) -> dict[str, wiring.Member]:
         "m_axi_fetch": Out(fetch_signature(config)),
         "m_axi_semaphore": Out(semaphore_signature(config)),
         "m_axi_request": Out(RING_WRITES),
+        "m_axi_core": Out(CORE_ACCESSES),
+        "core_awake": Out(1),
     }
 
 
@@ -57,6 +63,8 @@ class EngineControl(wiring.Component):
     m_axi_fetch: AxiPort
     m_axi_semaphore: AxiPort
     m_axi_request: AxiPort
+    m_axi_core: AxiPort
+    core_awake: Signal
     nmc_command: stream.Interface
     nmc_done: stream.Interface
 
@@ -70,7 +78,7 @@ class EngineControl(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: object) -> Module:
+    def elaborate(self, platform: Library) -> Module:
         m = Module()
         config = self._config
         m.submodules.inbox = inbox = Inbox(config)
@@ -86,6 +94,8 @@ class EngineControl(wiring.Component):
         m.submodules.outbox = outbox = Outbox(config)
         m.submodules.timers = timers = Timers(2 * config.contexts)
         m.submodules.monitor = monitor = Monitor(config)
+        core = Core(config)
+        clock_on_demand(m, platform, "core", core, core.busy)
 
         # From a launch to the sequencer.
         connect(m, flipped(self.s_axis), inbox.i)
@@ -130,14 +140,38 @@ class EngineControl(wiring.Component):
         connect(m, inbox.completion, completions.nics)
         connect(m, nmc.completion, completions.nmc)
         connect(m, semaphore.completion, completions.semaphore)
+        connect(m, core.completion, completions.core)
         m.d.comb += [
-            sequencer.completion.valid.eq(completions.o.valid),
+            sequencer.completion.valid.eq(fire(completions.o)),
             sequencer.completion.payload.eq(completions.o.payload),
-            completions.o.ready.eq(1),
+            completions.o.ready.eq(core.completions.take),
         ]
         connect(m, sequencer.reports, outbox.reports)
         connect(m, outbox.o, flipped(self.m_axis))
         m.d.comb += outbox.engine_id.eq(self.engine_id)
+
+        # The core.
+        connect(m, core.m_axi, flipped(self.m_axi_core))
+        connect(m, core.posted, outbox.from_core)
+        connect(m, inbox.replies, core.replies)
+        connect(m, core.lookup, table.lookup)
+        for steering, context in zip(core.contexts, sequencer.steering, strict=True):
+            connect(m, steering, context)
+        m.d.comb += [
+            core.engine_id.eq(self.engine_id),
+            core.firmware.valid.eq(monitor.firmware.valid),
+            core.firmware.payload.eq(monitor.firmware.data),
+            core.by_firmware.eq(monitor.by_firmware),
+            core.calls.valid.eq(sequencer.strobe.core),
+            core.calls.payload.tag.eq(sequencer.issued.tag),
+            core.calls.payload.wqe.eq(sequencer.issued.wqe),
+            core.completions.waits.eq(completions.o.valid),
+            core.completions.tag.eq(completions.o.payload.tag),
+            core.completions.counts.eq(sequencer.completion_event.valid),
+            monitor.core_status.eq(core.status),
+            monitor.core_awake.eq(core.awake),
+            self.core_awake.eq(core.awake),
+        ]
 
         # Time and sleep.
         clients = [*sequencer.watchdogs, *semaphore.timers]
@@ -148,7 +182,7 @@ class EngineControl(wiring.Component):
         m.d.comb += [
             timers.now.eq(self.now),
             self.wake_at.eq(timers.wake_at),
-            active.eq(Cat(*(block.busy for block in blocks), self.m_axis.valid).any()),
+            active.eq(Cat(*(block.busy for block in blocks), core.busy, self.m_axis.valid).any()),
             self.busy.eq(active | monitor.busy | linger(m, active, _SETTLING_CYCLES)),
         ]
 
@@ -167,7 +201,7 @@ class EngineControl(wiring.Component):
             monitor.happening[Lane.COMPLETION].eq(sequencer.completion_event),
             monitor.happening[Lane.DONE].eq(outbox.done_event),
             monitor.activity.dropped.eq(inbox.dropped),
-            monitor.activity.stray.eq(completions.o.valid & ~sequencer.completion_event.valid),
+            monitor.activity.stray.eq(fire(completions.o) & ~sequencer.completion_event.valid),
             monitor.activity.to_nmc.eq(nmc.command.valid),
             monitor.activity.nmc_bytes.eq(nmc.command.payload.length),
             monitor.activity.sent.eq(from_nic.valid & (from_nic.payload.unit == Unit.SEND)),

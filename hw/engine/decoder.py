@@ -13,10 +13,11 @@ from msgengine.hw.abi.rules import RULES, Check, Rule
 from msgengine.hw.abi.status import Status
 from msgengine.hw.abi.wqe import HEADER, OPERAND_TYPES, SOURCES, WQES, DataType, Operator
 from msgengine.hw.config import Config
-from msgengine.hw.engine.layouts import Layouts, element_bytes_log2, extent_bytes, pulses
+from msgengine.hw.engine.layouts import Layouts, element_bytes_log2, extent_bytes
 from msgengine.hw.engine.stride_check import StrideCheck
 from msgengine.hw.lib.arbiter import lowest, select
 from msgengine.hw.lib.layout import has_reserved_bits
+from msgengine.hw.lib.queues import pulses
 
 _NEED_ENDS = (Check.IN_MEMORY, Check.NO_PARTIAL_OVERLAP, Check.NONE_PARTLY_OVERLAPS)
 _NEED_STRIDES = (Check.SEPARATES_SOURCES, Check.ALL_IN_MEMORY, Check.NONE_PARTLY_OVERLAPS)

@@ -7,7 +7,8 @@ from amaranth.lib.wiring import In, Out
 from msgengine.hw.abi.wqe import INDEX_BITS
 from msgengine.hw.config import Config
 from msgengine.hw.engine.decoder import Decoder
-from msgengine.hw.engine.layouts import STATUS_BITS, WQE, pulses
+from msgengine.hw.engine.layouts import STATUS_BITS, WQE
+from msgengine.hw.lib.queues import pulses
 
 _FIELDS = {str(name): field.shape for name, field in WQE}
 

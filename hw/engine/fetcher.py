@@ -11,10 +11,10 @@ from msgengine.hw.abi.format import LINE_BYTES
 from msgengine.hw.abi.memory import ADDRESS_BITS
 from msgengine.hw.abi.wqe import INDEX_BITS
 from msgengine.hw.config import Config
-from msgengine.hw.engine.layouts import FETCH_CONTROL, Layouts, pulses
+from msgengine.hw.engine.layouts import FETCH_CONTROL, Layouts
 from msgengine.hw.lib.arbiter import RoundRobin, index_bits
 from msgengine.hw.lib.axi import AxiPort, AxiSignature, full_width_bursts, is_error
-from msgengine.hw.lib.queues import fire
+from msgengine.hw.lib.queues import fire, pulses
 
 _LINE_LOG2 = exact_log2(LINE_BYTES)
 

@@ -1,5 +1,7 @@
 """Sorts the posted writes that arrive at an engine."""
 
+from typing import Any
+
 from amaranth import Module, Mux, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
@@ -8,9 +10,10 @@ from msgengine.hw.abi import posted
 from msgengine.hw.abi.posted import Kind
 from msgengine.hw.abi.wqe import Opcode
 from msgengine.hw.config import Config
-from msgengine.hw.engine.layouts import Layouts, Unit, pulses
+from msgengine.hw.engine.layouts import REPLIES, Layouts, Unit
 from msgengine.hw.lib.axi import POSTED
 from msgengine.hw.lib.layout import layout_of, view
+from msgengine.hw.lib.queues import pulses
 
 
 class Inbox(wiring.Component):
@@ -28,6 +31,7 @@ class Inbox(wiring.Component):
     start: stream.Interface
     completion: stream.Interface
     completion_bytes: Signal
+    replies: Any
     dropped: Signal
     busy: Signal
 
@@ -44,6 +48,7 @@ class Inbox(wiring.Component):
                 "start": Out(pulses(layouts.start)),
                 "completion": Out(pulses(layouts.completion)),
                 "completion_bytes": Out(posted.COMPLETION["length"].width),
+                "replies": Out(REPLIES),
                 "dropped": Out(1),
                 "busy": Out(1),
             }
@@ -73,8 +78,13 @@ class Inbox(wiring.Component):
                 in_window = completion.tag < self._config.window
                 m.d.comb += self.completion.valid.eq(addressed.any() & in_window)
 
-        understood = self.start.valid | self.abort.any() | self.completion.valid
+        replies = self.replies
+        is_reply = write.dest.kind.matches(Kind.COMPLETION, Kind.DONE)
+        understood = self.start.valid | self.abort.any() | self.completion.valid | replies.arrived
         m.d.comb += [
+            replies.arrived.eq(self.busy & is_reply & replies.open & (context == replies.queue)),
+            replies.reply.kind.eq(write.dest.kind),
+            replies.reply.data.eq(write.data),
             self.dropped.eq(self.busy & ~understood),
             self.launch_message.eq(launch),
             self.start.valid.eq(self.launch.any()),

@@ -1,11 +1,12 @@
 """What the engine's blocks pass to each other."""
 
 from amaranth import Cat, Module, Signal, Value
-from amaranth.lib import data, enum, stream, wiring
+from amaranth.lib import data, enum, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from msgengine.hw.abi import posted
+from msgengine.hw.abi.core import CORE_REPLY
 from msgengine.hw.abi.memory import ADDRESS_BITS
 from msgengine.hw.abi.wqe import (
     ELEMENT_BYTES,
@@ -23,6 +24,8 @@ from msgengine.hw.nmc.command import LENGTH_BITS
 WQE = overlay(*WQES.values())
 """The fields of all opcodes. Those that a WQE's opcode lacks mean nothing."""
 
+USED_WQE_BITS = posted.REQUEST["reply_to"].lsb
+
 STATUS_BITS = posted.DONE["status"].width
 
 FLAGS = data.StructLayout({"overflow": 1, "invalid": 1})
@@ -36,15 +39,11 @@ class Unit(enum.Enum, shape=3):
     RECV = 2
     NMC = 3
     SEMAPHORE = 4
+    CORE = 5
 
 
 def is_remote(unit: enum.EnumView) -> Value:
     return Value.cast(unit).matches(Unit.SEND, Unit.RECV)
-
-
-def pulses(layout: data.Layout) -> stream.Signature:
-    """A stream that is never stalled."""
-    return stream.Signature(layout, always_ready=True)
 
 
 FETCH_CONTROL = wiring.Signature({"run": Out(1), "release": Out(1), "exhausted": In(1)})
@@ -53,6 +52,18 @@ that every WQE asked for has been released, and that no more will be asked for."
 
 TIMER = wiring.Signature({"armed": Out(1), "period_log2": Out(6), "tick": In(1)})
 """From a block to the `Timers`. While armed, `tick` comes once in every 2^period_log2 cycles."""
+
+REPLY = data.StructLayout({"kind": posted.ADDRESS["kind"].width, "data": 8 * len(CORE_REPLY)})
+
+REPLIES = wiring.Signature(
+    {
+        "open": In(1),
+        "queue": In(posted.ADDRESS["queue"].width),
+        "arrived": Out(1),
+        "reply": Out(REPLY),
+    }
+)
+"""From the inbox to the core, which takes a COMPLETION or a DONE for `queue` while it is `open`."""
 
 
 class Layouts:
@@ -88,6 +99,21 @@ class Layouts:
         self.completion = struct(
             {"tag": self.tag, "unit": Unit, "status": STATUS_BITS, "flags": FLAGS}
         )
+
+
+def steering_signature(config: Config) -> wiring.Signature:
+    """From the core to a context, for sequencing by firmware. With all outputs low, it is off."""
+    return wiring.Signature(
+        {
+            "by_firmware": Out(1),
+            "unserved": Out(1),  # there is no firmware to do it
+            "has_head": In(1),  # the next WQE is here, legal and not yet posted
+            "head": In(Layouts(config).control),
+            "post": Out(1),
+            "ended": In(1),  # only `finish` holds the report back
+            "finish": Out(1),
+        }
+    )
 
 
 def element_bytes_log2(m: Module, wqe: data.View) -> Signal:

@@ -44,12 +44,16 @@ class Monitor(wiring.Component):
     happening: data.View
     activity: data.View
     nmc_in_use: Signal
+    core_status: data.View
+    core_awake: Signal
     views: list[data.View]
     events: data.View
     route: data.View
     route_count: Signal
     poll_limit: Signal
     classic: data.View
+    firmware: data.View
+    by_firmware: Signal
     busy: Signal
 
     def __init__(self, config: Config) -> None:
@@ -61,12 +65,16 @@ class Monitor(wiring.Component):
                 "happening": In(EVENTS),
                 "activity": In(ACTIVITY),
                 "nmc_in_use": In(1),
+                "core_status": In(layout_of(Registers.CORE_STATUS.format)),
+                "core_awake": In(1),
                 "views": In(VIEW).array(config.contexts),
                 "events": Out(EVENTS),
                 "route": Out(write_strobe(Registers.ROUTE, config.qps)),
                 "route_count": Out(Registers.ROUTE_COUNT.format["value"].width),
                 "poll_limit": Out(POLL_LIMIT_BITS),
                 "classic": Out(layout_of(Registers.CLASSIC.format)),
+                "firmware": Out(write_strobe(Registers.FIRMWARE, 1)),
+                "by_firmware": Out(1),
                 "busy": Out(1),
             }
         )
@@ -89,6 +97,9 @@ class Monitor(wiring.Component):
             self.route_count.eq(registers[Registers.ROUTE_COUNT].value),
             self.poll_limit.eq(registers[Registers.POLL_LIMIT].value),
             self.classic.eq(registers[Registers.CLASSIC]),
+            self.firmware.eq(registers[Registers.FIRMWARE]),
+            self.by_firmware.eq(registers[Registers.SEQUENCER].firmware),
+            registers[Registers.CORE_STATUS].eq(self.core_status),
             self.busy.eq(registers.busy),
         ]
         for n, view in enumerate(self.views):
@@ -123,6 +134,7 @@ class Monitor(wiring.Component):
         occupied = Cat(status.state != ContextState.IDLE for status in statuses).any()
         stopwatch.count(registers[Registers.BUSY_CYCLES].value, occupied, "occupied")
         stopwatch.count(registers[Registers.NMC_CYCLES].value, self.nmc_in_use, "nmc_was_in_use")
+        stopwatch.count(registers[Registers.CORE_CYCLES].value, self.core_awake, "core_was_awake")
         for cause in Stall:
             total = registers[Registers.STALL_CYCLES][cause].value
             if cause is Stall.NONE:

@@ -18,11 +18,12 @@ from msgengine.hw.lib.queues import fire
 
 
 class Outbox(wiring.Component):
-    """Doorbell writes of both kinds and DONE messages take turns. One write a cycle, latency 1."""
+    """Doorbell writes of both kinds, DONEs and the core's take turns. One a cycle, latency 1."""
 
     engine_id: Signal
     doorbells: stream.Interface
     indexes: stream.Interface
+    from_core: stream.Interface
     reports: stream.Interface
     o: stream.Interface
     done_event: data.View
@@ -33,6 +34,7 @@ class Outbox(wiring.Component):
                 "engine_id": In(posted.ADDRESS["unit"].width),
                 "doorbells": In(POSTED),
                 "indexes": In(POSTED),
+                "from_core": In(POSTED),
                 "reports": In(stream.Signature(report_layout(config))),
                 "o": Out(POSTED),
                 "done_event": Out(layout_of(EVENT)),
@@ -41,10 +43,11 @@ class Outbox(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.merge = merge = Merge(POSTED_WRITE, 3)
-        doorbells, done, indexes = merge.i
+        m.submodules.merge = merge = Merge(POSTED_WRITE, 4)
+        doorbells, done, indexes, from_core = merge.i
         wiring.connect(m, wiring.flipped(self.doorbells), doorbells)
         wiring.connect(m, wiring.flipped(self.indexes), indexes)
+        wiring.connect(m, wiring.flipped(self.from_core), from_core)
         wiring.connect(m, merge.o, wiring.flipped(self.o))
 
         report = self.reports.payload

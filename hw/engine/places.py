@@ -45,7 +45,8 @@ class Places(wiring.Component):
         count(m, free, up=self.freed, down=self.taken.any())
 
         m.submodules.turn = turn = RoundRobin(contexts)
-        favoured, served = Signal(contexts), Signal(contexts)
+        favoured = Signal(contexts)
+        served = Signal(contexts)
         m.d.sync += [turn.requests.eq(self.wanted), served.eq(self.taken)]
         m.d.comb += turn.advance.eq(~(favoured & turn.requests & ~served).any())
         with m.If(turn.advance):

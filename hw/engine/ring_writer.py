@@ -1,19 +1,20 @@
 """The engine's half of the classic doorbell: store the request, then post only its index."""
 
-from amaranth import Cat, Module, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
 from msgengine.hw.abi import posted
 from msgengine.hw.abi.format import LINE_BYTES
 from msgengine.hw.abi.posted import ADDRESS, Kind
 from msgengine.hw.abi.registers import EngineRegisters
 from msgengine.hw.config import Config
-from msgengine.hw.engine.layouts import Layouts
+from msgengine.hw.engine.layouts import USED_WQE_BITS, Layouts
 from msgengine.hw.engine.router import doorbell_address, reply_address
 from msgengine.hw.lib.axi import POSTED, AxiPort, AxiSignature, is_error
 from msgengine.hw.lib.layout import layout_of, pack, view
-from msgengine.hw.lib.lines import line_address, write_line
+from msgengine.hw.lib.lines import write_line
 from msgengine.hw.lib.queues import Queue, SramQueue, fire
 
 RING_WRITES = AxiSignature(LINE_BYTES, read=False)
@@ -73,8 +74,8 @@ class RingWriter(wiring.Component):
             note.route.qp.eq(dest.queue),
             note.opcode.eq(request.opcode),
         ]
-        entry = line_address(self.classic.addr, self._index(note.tag))
-        wqe = self.i.payload.data[: posted.REQUEST["reply_to"].lsb]
+        entry = self._entry_address(m, Value.cast(note.tag))
+        wqe = self.i.payload.data[:USED_WQE_BITS]
         stored = write_line(m, self.m_axi, self.i.valid & to_ring, entry, wqe)
         m.d.comb += [
             awaited.i.valid.eq(stored),
@@ -82,6 +83,16 @@ class RingWriter(wiring.Component):
         ]
         self._announce(m, awaited.o)
         return m
+
+    def _entry_address(self, m: Module, tag: Value) -> Value:
+        """The bits above the tag's have one of two values, which are worked out ahead."""
+        line_log2 = exact_log2(LINE_BYTES)
+        base = self.classic.addr[line_log2:]
+        low = Signal(len(tag) + 1, name="entry_low")
+        high, carried = (Signal(len(base) - len(tag), name=name) for name in ("high", "carried"))
+        m.d.sync += [high.eq(base[len(tag) :] + self.engine_id), carried.eq(high + 1)]
+        m.d.comb += low.eq(base[: len(tag)] + tag)
+        return Cat(Const(0, line_log2), low[:-1], Mux(low[-1], carried, high))
 
     def _index(self, tag: data.View) -> Value:
         return Cat(Value.cast(tag), self.engine_id)

@@ -10,7 +10,7 @@ from amaranth.lib.wiring import In, Out
 from msgengine.hw.abi import posted
 from msgengine.hw.abi.posted import Kind, Target
 from msgengine.hw.config import Config
-from msgengine.hw.engine.layouts import Layouts
+from msgengine.hw.engine.layouts import USED_WQE_BITS, Layouts
 from msgengine.hw.engine.sequencer import ROUTER_PLACES, STROBE
 from msgengine.hw.lib.axi import POSTED
 from msgengine.hw.lib.cells import Sram
@@ -62,9 +62,8 @@ class Router(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         layouts, issued = self._layouts, self.issued
-        wqe_bits = posted.REQUEST["reply_to"].lsb
         entries = data.StructLayout(
-            {"flush": 1, "tag": layouts.tag, "route": layouts.route, "wqe": wqe_bits}
+            {"flush": 1, "tag": layouts.tag, "route": layouts.route, "wqe": USED_WQE_BITS}
         )
         m.submodules.queue = queue = Queue(entries, ROUTER_PLACES)
         m.d.comb += [
@@ -101,7 +100,7 @@ class Router(wiring.Component):
         m.d.comb += [
             route.eq(Mux(entry.flush, slots.read_data.route, entry.route)),
             self.o.payload.dest.eq(doorbell_address(kind, route)),
-            self.o.payload.data.eq(Cat(entry.wqe, reply[wqe_bits:])),
+            self.o.payload.data.eq(Cat(entry.wqe, reply[USED_WQE_BITS:])),
             self.o.valid.eq(
                 queue.o.valid & Mux(entry.flush, slot_known & slots.read_data.remote, 1)
             ),

@@ -8,11 +8,13 @@ from msgengine.hw.abi.registers import EngineRegisters, Stall
 from msgengine.hw.abi.status import Status
 from msgengine.hw.abi.wqe import INDEX_BITS
 from msgengine.hw.config import Config
-from msgengine.hw.engine.layouts import Layouts, Unit, is_remote, pulses
-from msgengine.hw.lib.queues import count
+from msgengine.hw.engine.layouts import Layouts, Unit, is_remote
+from msgengine.hw.lib.queues import count, pulses
 
 ROOM = data.StructLayout({"router": 1, "nmc": 1})
 """Which of the units that contexts share can take one more WQE."""
+
+_FLOW_CONTROL = (Stall.WAIT, Stall.FENCE, Stall.WQE_SYNC, Stall.RX_SYNC, Stall.SYNC)
 
 STALL_BITS = EngineRegisters.CONTEXT_STATUS.format["stall"].width
 
@@ -22,11 +24,16 @@ class Scoreboard(wiring.Component):
 
     WQE `i` takes slot `i % window`, and cannot issue until that slot is free. So any WQE more than
     a window back is complete, and `wqe_sync` only has to test one bit of `pending`.
+
+    While `by_firmware`, it issues what is `posted` and has a slot and room. It still works out the
+    flow-control fields, but only to name the `stall`.
     """
 
     clear: Signal
     head: data.View
     head_valid: Signal
+    by_firmware: Signal
+    posted: Signal
     room: data.View
     issue: Signal
     completion: stream.Interface
@@ -47,6 +54,8 @@ class Scoreboard(wiring.Component):
                 "clear": In(1),
                 "head": In(layouts.control),
                 "head_valid": In(1),
+                "by_firmware": In(1),
+                "posted": In(1),
                 "room": In(ROOM),
                 "issue": In(1),
                 "completion": In(pulses(layouts.completion)),
@@ -74,7 +83,8 @@ class Scoreboard(wiring.Component):
         ]
 
         takes_slot = Signal()
-        taken, freed = Signal(window), Signal(window)
+        taken = Signal(window)
+        freed = Signal(window)
         m.d.comb += takes_slot.eq(self.issue & (head.unit != Unit.NONE))
         with m.If(takes_slot):
             m.d.comb += taken.eq(1 << slot)
@@ -88,8 +98,11 @@ class Scoreboard(wiring.Component):
         receives = self._in_flight(m, Unit.RECV, window)
         in_nmc = self._in_flight(m, Unit.NMC, window)
         in_semaphore = self._in_flight(m, Unit.SEMAPHORE, 1)
+        in_core = self._in_flight(m, Unit.CORE, 1)
 
-        fenced, waiting, endless_wait = Signal(), Signal(), Signal()
+        fenced = Signal()
+        waiting = Signal()
+        endless_wait = Signal()
         fence_slot = Signal(self._slot)
         with m.If(takes_slot & head.fence):
             m.d.sync += [
@@ -101,12 +114,14 @@ class Scoreboard(wiring.Component):
         with m.Elif(self.completed & (completion.tag.slot == fence_slot)):
             m.d.sync += [fenced.eq(0), waiting.eq(0), endless_wait.eq(0)]
         # The NMC always finishes, however long this context's work or another's takes.
+        # A CALL has a limit of its own.
         next_for_nmc = Signal()
         m.d.sync += next_for_nmc.eq(self.unblocked & (head.unit == Unit.NMC))
-        m.d.comb += self.unwatched.eq(endless_wait | in_nmc.any() | next_for_nmc)
+        m.d.comb += self.unwatched.eq(endless_wait | in_nmc.any() | next_for_nmc | in_core)
 
         with m.If(self.clear):
-            m.d.sync += [level.eq(0) for level in (self.issued, receives, in_nmc, in_semaphore)]
+            levels = (self.issued, receives, in_nmc, in_semaphore, in_core)
+            m.d.sync += [level.eq(0) for level in levels]
 
         has_room = Signal()
         with m.Switch(head.unit):
@@ -116,6 +131,8 @@ class Scoreboard(wiring.Component):
                 m.d.comb += has_room.eq(self.room.nmc)
             with m.Case(Unit.SEMAPHORE):
                 m.d.comb += has_room.eq(~in_semaphore)
+            with m.Case(Unit.CORE):
+                m.d.comb += has_room.eq(~in_core)
             with m.Default():
                 m.d.comb += has_room.eq(1)
 
@@ -129,6 +146,7 @@ class Scoreboard(wiring.Component):
                 Stall.RX_SYNC: head.rx_sync & receives.any(),
                 Stall.SYNC: head.sync & self.pending.any(),
                 Stall.WINDOW: self.pending.bit_select(slot, 1),
+                Stall.FIRMWARE: self.by_firmware & ~self.posted,
                 Stall.UNIT: ~has_room,
             },
         )
@@ -148,7 +166,9 @@ class Scoreboard(wiring.Component):
             with m.If(holds[cause]):
                 m.d.comb += self.stall.eq(cause)
         no_room = holds.pop(Stall.UNIT)
+        ordered = Cat(holds.pop(cause) for cause in _FLOW_CONTROL).any() & ~self.by_firmware
+        held = Cat(ordered, *holds.values()).any()
         m.d.comb += [
-            self.unblocked.eq(~Cat(holds.values()).any() & (self.head.status == Status.OK)),
+            self.unblocked.eq(~held & (self.head.status == Status.OK)),
             self.ready.eq(self.unblocked & ~no_room),
         ]

@@ -151,7 +151,8 @@ class SemaphoreUnit(wiring.Component):
         r, b = self.m_axi.r, self.m_axi.b
         read = Signal.like(r.payload, name="read", reset_less=True)
         written = Signal.like(b.payload, name="written", reset_less=True)
-        read_valid, written_valid = Signal(), Signal()
+        read_valid = Signal()
+        written_valid = Signal()
         m.d.comb += [r.ready.eq(1), b.ready.eq(1)]
         m.d.sync += [read_valid.eq(r.valid), written_valid.eq(b.valid)]
         with m.If(r.valid):
@@ -161,7 +162,9 @@ class SemaphoreUnit(wiring.Component):
 
         operand, result = operands.read_port(domain="comb"), results.write_port()
         value, subtract = operand.data.value, operand.data.subtract
-        equal, less, satisfied = Signal(), Signal(), Signal()
+        equal = Signal()
+        less = Signal()
+        satisfied = Signal()
         m.d.comb += [
             operand.addr.eq(read.id),
             equal.eq(read.data == value),

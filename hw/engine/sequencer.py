@@ -21,23 +21,23 @@ from msgengine.hw.engine.context import VIEW, Context, report_layout
 from msgengine.hw.engine.layouts import (
     FETCH_CONTROL,
     TIMER,
+    USED_WQE_BITS,
     Layouts,
     Unit,
     index_of_slot,
-    pulses,
+    steering_signature,
 )
 from msgengine.hw.engine.places import Places
 from msgengine.hw.engine.scoreboard import ROOM
 from msgengine.hw.lib.arbiter import Merge, RoundRobin, select
 from msgengine.hw.lib.cells import Sram
 from msgengine.hw.lib.layout import layout_of, pack
-
-_USED_WQE_BITS = posted.REQUEST["reply_to"].lsb
+from msgengine.hw.lib.queues import pulses
 
 ROUTER_PLACES = 4
 """Covers the round trip from an issue to the freeing of its place, and the place that is kept."""
 
-STROBE = data.StructLayout({"wqe": 1, "router": 1, "nmc": 1, "semaphore": 1, "flush": 1})
+STROBE = data.StructLayout({"wqe": 1, "router": 1, "nmc": 1, "semaphore": 1, "core": 1, "flush": 1})
 """What issues in this cycle: any WQE, a WQE for each unit, or a flush."""
 
 
@@ -59,6 +59,7 @@ class Sequencer(wiring.Component):
     completion: stream.Interface
     freed: data.View
     flushing: Signal
+    steering: list[Any]
     fetch: list[Any]
     watchdogs: list[Any]
     nmc_in_use: Signal
@@ -84,6 +85,7 @@ class Sequencer(wiring.Component):
                 "completion": In(pulses(layouts.completion)),
                 "freed": In(ROOM),
                 "flushing": In(1),
+                "steering": In(steering_signature(config)).array(contexts),
                 "fetch": Out(FETCH_CONTROL).array(contexts),
                 "watchdogs": Out(TIMER).array(contexts),
                 "nmc_in_use": Out(1),
@@ -108,6 +110,7 @@ class Sequencer(wiring.Component):
         contexts = [Context(config, n) for n in range(config.contexts)]
         for n, context in enumerate(contexts):
             m.submodules[f"context{n}"] = context
+            wiring.connect(m, wiring.flipped(self.steering[n]), context.steering)
             wiring.connect(m, context.fetch, wiring.flipped(self.fetch[n]))
             wiring.connect(m, context.watchdog, wiring.flipped(self.watchdogs[n]))
             wiring.connect(m, context.report, reports.i[n])
@@ -161,6 +164,8 @@ class Sequencer(wiring.Component):
             m.d.comb += control.unit.eq(Unit.NMC)
         with m.Elif(wqe.opcode.matches(*SEMAPHORE_OPCODES)):
             m.d.comb += control.unit.eq(Unit.SEMAPHORE)
+        with m.Elif(wqe.opcode == Opcode.CALL):
+            m.d.comb += control.unit.eq(Unit.CORE)
         is_wait = wqe.opcode == Opcode.WAIT
         m.d.comb += [
             control.status.eq(routed.status),
@@ -190,7 +195,7 @@ class Sequencer(wiring.Component):
         ]
 
         place_bits = exact_log2(config.prefetch)
-        rows = data.StructLayout({"wqe": _USED_WQE_BITS, "route": self._layouts.route})
+        rows = data.StructLayout({"wqe": USED_WQE_BITS, "route": self._layouts.route})
         m.submodules.prefetch_store = store = Sram(rows, config.contexts * config.prefetch)
         m.d.comb += [
             store.write.eq(self.routed.valid),
@@ -248,5 +253,6 @@ def _strobe_of(m: Module, context: Context) -> Any:
         strobe.router.eq(context.wants.router & ~offer.flush),
         strobe.nmc.eq(context.wants.nmc),
         strobe.semaphore.eq(offer.unit == Unit.SEMAPHORE),
+        strobe.core.eq(offer.unit == Unit.CORE),
     ]
     return strobe

@@ -75,9 +75,13 @@ class Sram(wiring.Component):
         )
 
 
-def gated_domain(m: Module, platform: Library, name: str, enable: Value) -> None:
-    """Give `m` and its submodules a domain with the `sync` edges that `enable` allows. No reset."""
-    m.domains += ClockDomain(name, reset_less=True, local=True)
+def gated_domain(
+    m: Module, platform: Library, name: str, enable: Value, reset: Value | None = None
+) -> None:
+    """Give `m` and its submodules a domain with the `sync` edges that `enable` allows."""
+    m.domains += ClockDomain(name, reset_less=reset is None, local=True)
+    if reset is not None:
+        m.d.comb += ResetSignal(name).eq(reset)
     m.submodules[f"{name}_gate"] = Instance(
         platform.cell(CLOCK_GATE), i_clk=ClockSignal(), i_enable=enable, o_gated=ClockSignal(name)
     )

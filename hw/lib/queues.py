@@ -14,6 +14,11 @@ def fire(port: stream.Interface) -> Value:
     return port.valid & port.ready
 
 
+def pulses(shape: ShapeLike) -> stream.Signature:
+    """A stream that is never stalled."""
+    return stream.Signature(shape, always_ready=True)
+
+
 def next_index(index: Value, size: int) -> Value:
     """Step round a ring of `size` places."""
     return index + 1 if size == 1 << len(index) else Mux(index == size - 1, 0, index + 1)

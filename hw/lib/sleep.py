@@ -6,7 +6,7 @@ other edge may be left out: no output, counter or cycle count changes. `busy` is
 `valid` output is.
 """
 
-from amaranth import Cat, DomainRenamer, Module, ResetInserter, ResetSignal, Signal, Value
+from amaranth import Cat, DomainRenamer, Module, ResetSignal, Signal, Value
 from amaranth.hdl import ValueLike
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
@@ -42,8 +42,8 @@ def clock_on_demand(
     offers = [port for path, member, port in ports if path[-1] == "valid" and member.flow == In]
     reset, enable = Signal(name=f"{name}_reset"), Signal(name=f"{name}_needs_edge")
     m.d.comb += [reset.eq(ResetSignal()), enable.eq(Cat(reset, needed, *offers).any())]
-    gated_domain(m, platform, f"{name}_clock", enable)
-    m.submodules[name] = DomainRenamer(f"{name}_clock")(ResetInserter(reset)(block))
+    gated_domain(m, platform, f"{name}_clock", enable, reset)
+    m.submodules[name] = DomainRenamer(f"{name}_clock")(block)
 
 
 def linger(m: Module, activity: Value, cycles: int) -> Value:

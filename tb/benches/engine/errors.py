@@ -16,7 +16,7 @@ from msgengine.tb.benches.engine.rig import DATA, ENGINE, Rig
 from msgengine.tb.testkit import Run, case
 
 
-def _in_flight() -> Subgraph:
+def in_flight() -> Subgraph:
     code = Subgraph()
     code.nop()
     code.recv(0, DATA, 64, 1)
@@ -30,8 +30,9 @@ def _add_stores(code: Subgraph, count: int) -> None:
         code.set(DATA, 1)
 
 
-async def _flush_and_run_again(rig: Rig) -> None:
+async def flush_and_run_again(rig: Rig) -> None:
     """Complete what is held as a NIC would. The flushes must name the QPs of just those WQEs."""
+    errors = await rig.registers.value(Registers.ERRORS)
     await rig.settle()
     remote = [held for held in rig.held if "qp" in held.wqe]
     assert rig.flushes == [rig.route_of(held.wqe["qp"]) for held in remote]
@@ -42,9 +43,11 @@ async def _flush_and_run_again(rig: Rig) -> None:
     assert rig.memory.read(DATA, 8) == bytes(8)
 
     rig.complete_after(1)
-    assert await rig.finish(rig.launch(_in_flight())) == (Status.OK, 0)
+    assert await rig.finish(rig.launch(in_flight())) == (Status.OK, 0)
     assert len(rig.flushes) == len(remote)
-    assert await rig.registers.value(Registers.ERRORS) == 1
+    assert await rig.registers.value(Registers.ERRORS) == errors + 1
+    rig.complete_after(None)
+    rig.flushes.clear()
 
 
 @case(
@@ -56,7 +59,7 @@ async def bad_wqe(run: Run, status: Status) -> None:
     """A bad WQE and those after it do nothing, and the QPs of earlier ones are flushed."""
     rig = Rig(run, stall=0.2)
     await rig.map_qps(2)
-    code = _in_flight()
+    code = in_flight()
     qp = {Status.BAD_QP: FULL.qps, Status.QP_UNMAPPED: 2}.get(status, 0)
     code.send(qp, DATA, 64, 1, sync=True)
     _add_stores(code, run.size(150, icarus=10))
@@ -64,7 +67,7 @@ async def bad_wqe(run: Run, status: Status) -> None:
         bad = rig.code_addr(0) + 4 * LINE_BYTES
         rig.fetch.faulty.append(range(bad, bad + 1))
     subgraph = rig.launch(code)
-    await _flush_and_run_again(rig)
+    await flush_and_run_again(rig)
     assert (subgraph.outcome, subgraph.issued) == ((status, 4), 4)
 
 
@@ -76,12 +79,12 @@ async def failed_completion(run: Run) -> None:
     code = Subgraph()
     for _ in range(62):
         code.nop()
-    code.raw(bytes(_in_flight()))
+    code.raw(bytes(in_flight()))
     code.set(DATA, 1, sync=True)
     subgraph = rig.launch(code)
     await rig.settle()
     rig.complete(rig.find(subgraph, 63), Status.LOCAL_LENGTH)
-    await _flush_and_run_again(rig)
+    await flush_and_run_again(rig)
     assert subgraph.outcome == (Status.LOCAL_LENGTH, 63)
 
 
@@ -108,7 +111,7 @@ async def abort(run: Run) -> None:
     """An abort stops its own context, even in a WAIT, and names the oldest WQE in flight."""
     rig = Rig(run)
     await rig.map_qps(2)
-    code = _in_flight()
+    code = in_flight()
     code.wait(DATA, "==", 1, no_watchdog=True)
     _add_stores(code, 2)
     subgraph = rig.launch(code)
@@ -118,7 +121,7 @@ async def abort(run: Run) -> None:
     assert not rig.flushes
     rig.post(Kind.ABORT, 0)
     await run.until(lambda: len(rig.flushes) == 2)
-    await _flush_and_run_again(rig)
+    await flush_and_run_again(rig)
     assert subgraph.outcome == (Status.ABORTED, 1)
 
 
@@ -128,7 +131,7 @@ async def watchdog(run: Run) -> None:
     period = 1 << 30
     rig = Rig(run, start=run.random.getrandbits(48))
     await rig.map_qps(2)
-    code = _in_flight()
+    code = in_flight()
     code.set(DATA, 1, wqe_sync=1)
     subgraph = rig.launch(code, watchdog=30)
     await rig.settle()
@@ -168,7 +171,7 @@ async def aborts_at_random(run: Run) -> None:
     for attempt in range(run.size(24, icarus=3)):
         code = Subgraph()
         for _ in range(run.random.choice([1, 4, 30])):
-            code.raw(bytes(_in_flight()))
+            code.raw(bytes(in_flight()))
         subgraph = rig.launch(code)
         await run.cycles(run.random.randrange(80) if attempt else 0)
         if attempt != 1:
@@ -201,7 +204,7 @@ async def nonsense_is_dropped(run: Run) -> None:
     """Stray completions and a launch of a busy context are counted, and disturb nothing."""
     rig = Rig(run)
     await rig.map_qps(2)
-    subgraph = rig.launch(_in_flight())
+    subgraph = rig.launch(in_flight())
     await rig.settle()
     failed = {"status": Status.FLUSHED, "opcode": Opcode.RECV}
     rig.post(Kind.COMPLETION, 0, posted.COMPLETION.pack(tag=0, **failed))

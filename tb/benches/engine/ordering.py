@@ -10,7 +10,7 @@ from msgengine.tb.benches.engine.rig import DATA, ENGINE, SMALL_ENGINE, Rig
 from msgengine.tb.testkit import Run, case
 
 # The flow control of WQE 5, the earlier WQEs that it must wait for, and the stall that shows.
-_WAITS: dict[str, tuple[Flow, list[int], Stall]] = {
+WAITS: dict[str, tuple[Flow, list[int], Stall]] = {
     "wqe_sync": ({"wqe_sync": 3}, [2], Stall.WQE_SYNC),
     "rx_sync": ({"rx_sync": True}, [3, 0], Stall.RX_SYNC),
     "sync": ({"sync": True}, [4, 0, 2, 3, 1], Stall.SYNC),
@@ -18,11 +18,15 @@ _WAITS: dict[str, tuple[Flow, list[int], Stall]] = {
 }
 
 
-@case(ENGINE, cycles=1_000, each=_WAITS)
+@case(ENGINE, cycles=1_000, each=WAITS)
 async def waits_for(run: Run, wait: tuple[Flow, list[int], Stall]) -> None:
     """A WQE issues once the WQEs it names are complete, with all others still in flight."""
+    await check_wait(Rig(run), wait)
+
+
+async def check_wait(rig: Rig, wait: tuple[Flow, list[int], Stall]) -> None:
     flow, awaited, cause = wait
-    rig = Rig(run)
+    rig.complete_after(None)
     await rig.map_qps(2)
     code = Subgraph()
     code.recv(0, DATA, 64, 1)
@@ -191,9 +195,12 @@ def _random_subgraph(run: Run, size: int, location: int) -> tuple[Subgraph, int]
     return code, total
 
 
-async def _random_subgraphs(run: Run, rig: Rig, rounds: int, longest: int) -> None:
+async def run_random_subgraphs(
+    rig: Rig, rounds: int, longest: int, mean_cycles: float = 1.5
+) -> None:
+    run = rig.run
     await rig.map_qps()
-    rig.complete_after(1.5)
+    rig.complete_after(mean_cycles)
     contexts = range(rig.config.contexts)
     wqes = 0
     for _ in range(rounds):
@@ -215,11 +222,11 @@ async def _random_subgraphs(run: Run, rig: Rig, rounds: int, longest: int) -> No
 async def random_subgraphs(run: Run, stall: float) -> None:
     """Random subgraphs in all 8 contexts keep their order, whatever the order of completions."""
     rig = Rig(run, stall=stall, latency=run.random.randint(1, 12))
-    await _random_subgraphs(run, rig, run.size(2, icarus=1), run.size(220, icarus=16))
+    await run_random_subgraphs(rig, run.size(2, icarus=1), run.size(220, icarus=16))
 
 
 @case(SMALL_ENGINE, cycles=40_000)
 async def random_subgraphs_small(run: Run) -> None:
     """The same in the small configuration, where every queue fills and wraps."""
     rig = Rig(run, SMALL, stall=0.3, latency=3)
-    await _random_subgraphs(run, rig, run.size(8, icarus=2), run.size(80, icarus=25))
+    await run_random_subgraphs(rig, run.size(8, icarus=2), run.size(80, icarus=25))

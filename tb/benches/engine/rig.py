@@ -57,6 +57,7 @@ class Rig:
         self.held: list[Held] = []
         self.flushes: list[tuple[int, int]] = []
         self.doorbell_cycles: list[int] = []
+        self._mean_cycles: float | None = None
         self._routes: dict[int, tuple[int, int]] = {}
         self._running: dict[int, SubgraphRun] = {}
         self._to_nics: deque[Held] = deque()
@@ -74,6 +75,8 @@ class Rig:
         self.outbox = Sink(run, "m_axis", stall=stall, on_beat=self._take_posted)
         self._nmc_done = Source(run, "nmc_done", stall=stall)
         Sink(run, "nmc_command", on_beat=self._take_nmc_command)
+        self._random = run.fork_random()
+        run.each_cycle(self._complete_at_random)
         run.at_end(self._check_finished)
 
     async def map_qps(self, count: int = 4) -> None:
@@ -108,6 +111,10 @@ class Rig:
         self.post(Kind.LAUNCH, context, message)
         return subgraph
 
+    def forget(self, subgraph: SubgraphRun) -> None:
+        """Let the case end although this subgraph never will."""
+        del self._running[subgraph.context]
+
     def post(self, kind: int, context: int, message: int = 0) -> None:
         self.inbox.send(data=message, dest=_engine(kind, context))
 
@@ -138,15 +145,13 @@ class Rig:
             message = posted.COMPLETION.pack(status=status, opcode=opcode, tag=slot, length=length)
             self.post(Kind.COMPLETION, subgraph.context, message)
 
-    def complete_after(self, mean_cycles: float) -> None:
-        """From now on, complete held WQEs in a random order, one in so many cycles."""
-        rng = self.run.fork_random()
+    def complete_after(self, mean_cycles: float | None) -> None:
+        """From now on, complete held WQEs in a random order, one in so many cycles; None: stop."""
+        self._mean_cycles = mean_cycles
 
-        def step() -> None:
-            if self.held and rng.random() * mean_cycles < 1:
-                self.complete(rng.choice(self.held))
-
-        self.run.each_cycle(step)
+    def _complete_at_random(self) -> None:
+        if self.held and self._mean_cycles and self._random.random() * self._mean_cycles < 1:
+            self.complete(self._random.choice(self.held))
 
     def _watch_events(self) -> None:
         lanes = int(self.run.dut.events.value)
@@ -166,7 +171,7 @@ class Rig:
                 self._to_nics.append(Held(subgraph, index))
             elif event["opcode"] in NMC_OPCODES:
                 self._to_nmc.append(Held(subgraph, index))
-        elif subgraph.wqes[index]["opcode"] in SEMAPHORE_OPCODES:
+        elif subgraph.wqes[index]["opcode"] in (*SEMAPHORE_OPCODES, Opcode.CALL):
             assert index not in subgraph.complete, f"WQE {index} completed twice"
             subgraph.complete.add(index)
         else:

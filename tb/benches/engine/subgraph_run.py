@@ -19,6 +19,7 @@ class SubgraphRun:
     complete: set[int] = field(default_factory=set)
     done: dict[str, int] | None = None
     done_cycle: int = 0
+    checks_order: bool = True
 
     def __post_init__(self) -> None:
         lines = (self.code[at : at + LINE_BYTES] for at in range(0, len(self.code), LINE_BYTES))
@@ -43,7 +44,7 @@ class SubgraphRun:
         assert index == self.issued, f"{place} issued when WQE {self.issued} was next"
         assert opcode == self.wqes[index]["opcode"], f"{place} issued with opcode {opcode:#x}"
         for earlier in range(max(0, index - self.window), index):
-            if earlier not in self.complete:
+            if self.checks_order and earlier not in self.complete:
                 reason = self._reason_to_wait(index, earlier)
                 assert not reason, f"{place} did not wait for WQE {earlier} ({reason})"
         self.issues.append(cycle)

@@ -77,7 +77,7 @@ STRUCTURES = {
         "dependency@0=3f has_dependency@0=40 fence@0=80 rx_sync@1=01 sync@1=02 is_recv@1=04 "
         "is_nop@3=40 valid@3=80",
     ),
-    "core_transfer": (4, "status@0=ff busy@3=80"),
+    "core_transfer": (4, "status@0=ff unfinished@3=40 busy@3=80"),
 }
 
 COUNTER = "value@0=ffffffffffff"
@@ -166,7 +166,7 @@ CODES = {
     "core_state": "00 OFF LOADING STARTING READY CALLED ENDING FAILED",
     "routine": "00 ECHO",
     "core_register": "00 SLEEP EVENT RETURN TRAP MEMORY_LOW MEMORY_HIGH LOCAL READ WRITE TRANSFER "
-    "MESSAGE SEND REPLY_TO REPLY ROUTE HEAD POST WAKE FINISH",
+    "MESSAGE SEND REPLY_TO REPLY ROUTE HEAD POST WAKE FINISH LAST_SLOT",
 }
 
 

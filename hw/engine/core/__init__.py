@@ -1,0 +1,1 @@
+"""The engine's RISC-V core, and what joins it to the rest of the engine."""

@@ -1,0 +1,26 @@
+/* The core's registers, and what the files of the runtime share. */
+#ifndef CORE_H
+#define CORE_H
+
+#include "msgengine_firmware.h"
+
+#define REGISTERS ((volatile uint32_t *)MSGENGINE_CORE_REGISTERS_BASE)
+#define REGISTER(name) REGISTERS[MSGENGINE_CORE_REGISTER_##name]
+
+/* For a field that lies in one 32-bit word: that word's index, and the field's bits in it. */
+#define WORD(field) (MSGENGINE_##field##_LSB / 32)
+#define SHIFT(field) (MSGENGINE_##field##_LSB % 32)
+#define MASK(field) (UINT32_MAX >> (32 - MSGENGINE_##field##_WIDTH) << SHIFT(field))
+#define GET(field, word) (((word) & MASK(field)) >> SHIFT(field))
+#define FIELD(field, words) GET(field, (words)[WORD(field)])
+
+#define STACK_TOP MSGENGINE_CORE_IMAGE_BASE
+
+_Noreturn void serve(void);
+void clear_contexts(void);
+void sequence(volatile uint32_t *events);
+void wait_for_writes(void);
+enum msgengine_status collect_replies(void);
+extern uint32_t replies_owed;
+
+#endif
