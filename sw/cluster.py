@@ -7,6 +7,7 @@ from typing import Self
 
 from msgengine.sw.device import Simulation
 from msgengine.sw.driver import Driver, Stream
+from msgengine.sw.driver.driver import SEQUENCERS
 from msgengine.sw.errors import UsageError
 from msgengine.sw.execution import Result
 from msgengine.sw.faults import read_fault
@@ -25,7 +26,7 @@ class Cluster(Group):
 
     `sim` is a simulator's name, or a `Simulation` to take over, with its own topology and seed.
     `topology` is a `Topology` or the path of its file; `ranks` and `engines` override it.
-    `doorbell` is "express" or "classic".
+    `doorbell` is "express" or "classic", and `sequencer` is "hardware" or "firmware".
     """
 
     def __init__(
@@ -37,9 +38,11 @@ class Cluster(Group):
         engines: int | None = None,
         seed: int = 0,
         doorbell: str = "express",
+        sequencer: str = "hardware",
         waves: Waves | str | os.PathLike[str] | None = None,
     ) -> None:
         self.doorbell = choose("doorbell", doorbell, {mode: mode for mode in _DOORBELLS})
+        self.sequencer = choose("sequencer", sequencer, SEQUENCERS)
         if isinstance(waves, str | os.PathLike):
             waves = Waves(Path(waves))
         if not isinstance(waves, Waves | None):
@@ -54,6 +57,8 @@ class Cluster(Group):
         super().__init__(Driver(sim), tuple(range(sim.topology.ranks)), lambda: self._stream)
         if self.doorbell == "classic":
             self.driver.use_classic_doorbell()
+        if self.sequencer == "firmware":
+            self.driver.use_firmware_sequencer()
 
     def __enter__(self) -> Self:
         return self

@@ -28,6 +28,7 @@ class Report:
     doorbell: str
     wrong_at: tuple[int, int] | None = None
     """The rank and address of the first wrong element."""
+    sequencer: str = "hardware"
     faults: Sequence[tuple[str, int]] = ()
     """Each that was injected, and how often it struck."""
 
@@ -43,6 +44,7 @@ class Report:
             "algorithm": result.algorithm,
             "sim": result.sim,
             "doorbell": self.doorbell,
+            "sequencer": self.sequencer,
             "ranks": len(program.group),
             "group": list(program.group),
             "dtype": NUMPY_TYPES[program.dtype].name,
@@ -110,6 +112,8 @@ class Report:
             rows["assumed"] = describe_timing(topology)
         if self.doorbell == "classic":
             rows["doorbell"] = f"classic; a ring read is set to {topology.ring_read_ns:g} ns"
+        if self.sequencer == "firmware":
+            rows["sequencer"] = "firmware, on each engine's RISC-V core"
         return rows
 
     def _time_rows(self, facts: dict[str, Any]) -> dict[str, str]:

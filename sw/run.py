@@ -56,6 +56,7 @@ class Request:
     group: str | None = None
     counts: str | None = None
     doorbell: str = "express"
+    sequencer: str = "hardware"
     faults: Sequence[str] | None = None
 
 
@@ -137,7 +138,12 @@ def start_cluster(request: Request, plan: Plan, waves: Waves | None = None) -> C
     """A cluster of the topology that the plan was compiled for."""
     topology, doorbell = plan.program.topology, request.doorbell
     cluster = Cluster(
-        sim=request.sim, topology=topology, seed=request.seed, doorbell=doorbell, waves=waves
+        sim=request.sim,
+        topology=topology,
+        seed=request.seed,
+        doorbell=doorbell,
+        sequencer=request.sequencer,
+        waves=waves,
     )
     with ExitStack() as undo:
         undo.callback(cluster.close)
@@ -158,7 +164,16 @@ def run_on(cluster: Cluster, plan: Plan, keep_outputs: bool = False) -> Report:
             outputs = [read_output(rank).reshape(shapes[rank]) for rank in ranks]
             result = replace(result, outputs=outputs)
     wrong_at = place and (program.group[place[0]], result.output_addrs[place[0]] + place[1])
-    report = Report(program, result, plan.seed, wrong, first_wrong, cluster.doorbell, wrong_at)
+    report = Report(
+        program,
+        result,
+        plan.seed,
+        wrong,
+        first_wrong,
+        cluster.doorbell,
+        wrong_at,
+        cluster.sequencer,
+    )
     return replace(report, faults=cluster.strikes())
 
 

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from msgengine.hw.abi.status import Status
     from msgengine.sw.cluster import Cluster, Result
     from msgengine.sw.driver import DeviceError, PeError
+    from msgengine.sw.firmware import Firmware, compile_firmware
     from msgengine.sw.group import Group
     from msgengine.sw.job.execute import exec_job
     from msgengine.sw.job.result import JobResult
@@ -22,6 +23,7 @@ __all__ = [
     "Cluster",
     "DeviceError",
     "Error",
+    "Firmware",
     "Group",
     "JobResult",
     "PeError",
@@ -33,6 +35,7 @@ __all__ = [
     "ToolError",
     "UsageError",
     "Verdict",
+    "compile_firmware",
     "exec_job",
     "verify",
 ]
@@ -41,6 +44,8 @@ __all__ = [
 _HOMES = {
     "Cluster": "msgengine.sw.cluster",
     "DeviceError": "msgengine.sw.driver",
+    "Firmware": "msgengine.sw.firmware",
+    "compile_firmware": "msgengine.sw.firmware",
     "Group": "msgengine.sw.group",
     "PeError": "msgengine.sw.driver",
     "Schedule": "msgengine.sw.schedule",

@@ -50,6 +50,8 @@ class Chip:
         """The latest of any of its connections."""
         self._settings: dict[tuple[Target, int, int], int] = {}  # by block, unit and address
         self._routes: dict[int, dict[str, int]] = {}
+        self.firmware_addr: int | None = None
+        """Of the image that its cores run, once they have been started."""
         self._spare_qps = defaultdict[int, list[int]](list)
         self._simulation = simulation
         self._qps_on_nic = Counter[int]()

@@ -3,13 +3,15 @@
 from itertools import count
 
 from msgengine.hw.abi.packet import SEQUENCE_BITS
-from msgengine.hw.abi.registers import MAX_RING_LOG2
+from msgengine.hw.abi.posted import Target
+from msgengine.hw.abi.registers import MAX_RING_LOG2, EngineRegisters
 from msgengine.hw.config import FULL
 from msgengine.sw.checks import whole_number
 from msgengine.sw.device import Simulation
 from msgengine.sw.driver import health
 from msgengine.sw.driver.buffer import Buffer
 from msgengine.sw.driver.chip import Chip
+from msgengine.sw.driver.cores import start_cores
 from msgengine.sw.driver.launch import Launch
 from msgengine.sw.driver.launcher import Launcher
 from msgengine.sw.driver.pe_program import PeProgram
@@ -17,10 +19,13 @@ from msgengine.sw.driver.queue import Queue
 from msgengine.sw.driver.stream import Stream
 from msgengine.sw.driver.window import Window
 from msgengine.sw.errors import UsageError
+from msgengine.sw.firmware import Firmware, shipped_firmware
 from msgengine.sw.names import choose
 
 STREAM_CONTEXTS = FULL.contexts // FULL.streams
 """A stream's share of each engine, unless it asks for another."""
+
+SEQUENCERS = {name: name for name in ("hardware", "firmware")}
 
 
 class Driver:
@@ -40,6 +45,24 @@ class Driver:
             raise UsageError("choose the doorbell before making a stream")
         for chip in self._chips:
             chip.use_classic_doorbell()
+
+    def use_firmware_sequencer(self) -> None:
+        """From now on, the cores check the flow-control fields. Call it before any stream."""
+        if self._streams:
+            raise UsageError("choose the sequencer before making a stream")
+        for chip in self._chips:
+            for engine in range(self.simulation.topology.engines):
+                chip.write_register(Target.ENGINE, engine, EngineRegisters.SEQUENCER, firmware=1)
+        if any(chip.firmware_addr is None for chip in self._chips):
+            self.load_firmware(shipped_firmware())
+
+    def load_firmware(self, firmware: Firmware) -> None:
+        """Start every core on this image, in the place of any other."""
+        if not isinstance(firmware, Firmware):
+            raise UsageError(f"expected a Firmware, not {type(firmware).__name__}")
+        if not all(stream._queue.idle for stream in self._streams):
+            raise UsageError("work is queued; wait for every stream before loading firmware")
+        start_cores(self.simulation, self._chips, firmware)
 
     def allocate(
         self, rank: int, size: int, *, memory: str = "hbm", addr: int | None = None

@@ -18,11 +18,13 @@ from msgengine.sw.driver.arguments import agreed_program, check_buffers
 from msgengine.sw.driver.buffer import Buffer
 from msgengine.sw.driver.chip import Chip
 from msgengine.sw.driver.connections import Connections
+from msgengine.sw.driver.cores import has_call, start_cores
 from msgengine.sw.driver.queue import Batch, Queue
 from msgengine.sw.driver.records import Completion, DeviceError, hung
 from msgengine.sw.driver.trigger import Trigger
 from msgengine.sw.driver.work import Image, Work
 from msgengine.sw.errors import UsageError
+from msgengine.sw.firmware import shipped_firmware
 from msgengine.sw.schedule import Space
 from msgengine.sw.wqe import Subgraph
 
@@ -85,6 +87,7 @@ class Stream:
 
         A rank's subgraph `i` runs on engine `i` modulo the number of engines. With a `trigger`
         there is no watchdog by default, since a peer's release may come any time later.
+        A rank that has no firmware gets the shipped one for its first CALL.
         """
         if not isinstance(subgraphs, Mapping):
             raise UsageError("load takes a dictionary from each rank to its subgraphs")
@@ -99,6 +102,7 @@ class Stream:
                 rank: trigger._signal(rank, trigger._gate(rank, wqes))
                 for rank, wqes in encoded.items()
             }
+        self._prepare_cores(encoded)
         placements = self._queue.placements
         images = {
             rank: Image.copy_in(self._chips[rank], wqes, placements, watchdog_log2)
@@ -192,6 +196,13 @@ class Stream:
             health.examine(self._chips)
         if self._queue.idle and self._connections.outdated:
             self._reopen()
+
+    def _prepare_cores(self, subgraphs: Mapping[int, Sequence[bytes]]) -> None:
+        callers = (
+            self._chips[rank] for rank, each in subgraphs.items() if any(map(has_call, each))
+        )
+        if unready := [chip for chip in callers if chip.firmware_addr is None]:
+            start_cores(self._simulation, unready, shipped_firmware())
 
     def _recover(self) -> None:
         for trigger in self._triggers:

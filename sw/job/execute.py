@@ -10,14 +10,17 @@ from msgengine.hw.config import FULL
 from msgengine.sw.debug.debugger import Debugger
 from msgengine.sw.device import Simulation
 from msgengine.sw.driver import DeviceError, Driver, Record, Stream
+from msgengine.sw.driver.driver import SEQUENCERS
 from msgengine.sw.driver.stream import WATCHDOG_LOG2
 from msgengine.sw.errors import UsageError
 from msgengine.sw.faults import read_fault
+from msgengine.sw.firmware import Firmware
 from msgengine.sw.job.compare import compare_completions, compare_memory
 from msgengine.sw.job.footprint import Footprint, footprints
 from msgengine.sw.job.model import Image, Job, Pair, merge
 from msgengine.sw.job.reader import JobLike, load_job
 from msgengine.sw.job.result import JobResult
+from msgengine.sw.names import choose
 from msgengine.sw.simulators import TopologyLike, choose_topology, find_simulator, start_simulation
 from msgengine.sw.topology import Topology
 
@@ -30,6 +33,8 @@ def exec_job(
     *,
     topology: TopologyLike = None,
     engines: int | None = None,
+    sequencer: str = "hardware",
+    firmware: Firmware | None = None,
     seed: int = 0,
     faults: Sequence[str] = (),
     debugger: Debugger | None = None,
@@ -39,7 +44,7 @@ def exec_job(
     A difference, or a failure on a device, raises nothing: it is in the result. `faults` are as
     for `Cluster.inject`.
     """
-    job = load_job(job)
+    job, sequencer = load_job(job), choose("sequencer", sequencer, SEQUENCERS)
     chosen = _topology(job, sim, topology, engines)
     injected = [
         read_fault(each, chosen) for each in ([faults] if isinstance(faults, str) else faults)
@@ -54,7 +59,12 @@ def exec_job(
     debugger = debugger or Debugger()
     simulation = start_simulation(sim, None, None, seed, chosen, debugger.waves)
     with closing(Driver(simulation)) as driver, debugger.watch(driver):
-        stream = _load(job, driver, used)
+        _load(job, driver, used)
+        if firmware is not None:
+            driver.load_firmware(firmware)
+        if sequencer == "firmware":
+            driver.use_firmware_sequencer()
+        stream = _enqueue(job, driver)
         for fault in injected:
             simulation.inject(fault)
         started = time.perf_counter()
@@ -68,7 +78,8 @@ def exec_job(
     result = JobResult(simulation.name, seed, cycles, wall_s, records, [], chosen, job, memory)
     mismatches = [*compare_completions(job, records, failure), *compare_memory(job, result.read)]
     if mismatches and not failure and (first := mismatches[0]).addr is not None:
-        rerun = partial(exec_job, job, sim, topology=chosen, seed=seed, faults=faults)
+        on_cores = partial(exec_job, sequencer=sequencer, firmware=firmware)
+        rerun = partial(on_cores, job, sim, topology=chosen, seed=seed, faults=faults)
         origin = debugger.explain(first.rank, first.addr, lambda again: rerun(debugger=again))
         mismatches[0] = replace(first, message=f"{first.message}\n{origin}")
     return replace(result, mismatches=mismatches, faults=strikes)
@@ -93,7 +104,7 @@ def _most_subgraphs(job: Job) -> int:
     return max(1, *(len(rank.subgraphs) for rank in job.ranks))
 
 
-def _load(job: Job, driver: Driver, used: Sequence[Footprint]) -> Stream:
+def _load(job: Job, driver: Driver, used: Sequence[Footprint]) -> None:
     topology = driver.simulation.topology
     for number, (rank, device) in enumerate(zip(job.ranks, driver.simulation.devices, strict=True)):
         chip = driver.chip(number)
@@ -109,7 +120,9 @@ def _load(job: Job, driver: Driver, used: Sequence[Footprint]) -> Stream:
         for end, peer in zip(ends, reversed(ends), strict=True):
             driver.chip(end.rank).connect(end, peer, 0)
 
-    stream = driver.stream(contexts=-(-_most_subgraphs(job) // topology.engines))
+
+def _enqueue(job: Job, driver: Driver) -> Stream:
+    stream = driver.stream(contexts=-(-_most_subgraphs(job) // driver.simulation.topology.engines))
     subgraphs = {number: list(rank.subgraphs) for number, rank in enumerate(job.ranks)}
     watchdog_log2 = WATCHDOG_LOG2 if job.watchdog_log2 is None else job.watchdog_log2
     stream.enqueue(stream.load(subgraphs, watchdog_log2=watchdog_log2))

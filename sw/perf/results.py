@@ -43,6 +43,7 @@ class Results:
     rows: list[Row] = field(default_factory=list)
     stopped_by: str | None = None
     """Why some rows are missing."""
+    sequencer: str = "hardware"
     faults: list[tuple[str, int]] = field(default_factory=list)
     """Each that was injected, and how often it has struck."""
 
@@ -80,6 +81,7 @@ class Results:
             "collective": self.collective,
             "sim": self.sim,
             "doorbell": self.doorbell,
+            "sequencer": self.sequencer,
             "ranks": len(self.group),
             "group": list(self.group),
             "seed": self.seed,

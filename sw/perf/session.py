@@ -67,6 +67,7 @@ def perf(
             collective=plan.program.schedule.collective.name,
             sim=cluster.sim,
             doorbell=cluster.doorbell,
+            sequencer=cluster.sequencer,
             topology=cluster.topology,
             group=plan.program.group,
             seed=request.seed,

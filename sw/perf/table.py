@@ -37,6 +37,7 @@ def header(results: Results) -> str:
         "",
         f"Simulated on {results.sim} at {topology.clock_ghz:g} GHz, with {topology.engines} "
         f"engine(s) and {topology.nics} NIC(s) a rank and the {results.doorbell} doorbell",
+        *["Sequenced by firmware"] * (results.sequencer == "firmware"),
         f"Assumed: {describe_timing(topology)}",
         f"Limit of the NICs: {topology.payload_gb_per_s:.1f} GB/s of payload",
         *(f"Injected: {fault}" for fault, _ in results.faults),

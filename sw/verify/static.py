@@ -30,6 +30,13 @@ def check_legality(program: Program, findings: Findings) -> None:
             owners[end] = wqe
 
 
+def check_calls(program: Program, findings: Findings) -> None:
+    for wqe in program.wqes:
+        if wqe.opcode is Opcode.CALL:
+            message = f"{wqe} runs routine {wqe.fields['routine']:#x}, which may touch any memory"
+            findings.add("race", f"{message}; run the job to check it", wqe, certain=False)
+
+
 def check_contexts(program: Program, findings: Findings) -> None:
     engines = program.job.engines or FULL.engines
     for rank, subgraphs in Counter(thread.rank for thread in program.threads).items():

@@ -31,7 +31,8 @@ def verify(job: JobLike) -> Verdict:
 def _check_job(job: Job) -> Findings:
     program, findings = Program(job), Findings()
     static.check_legality(program, findings)
-    if findings.problems:  # What an illegal WQE means is anyone's guess.
+    static.check_calls(program, findings)
+    if findings.problems:  # What an illegal WQE or a routine does is anyone's guess.
         return findings
     static.check_contexts(program, findings)
     static.check_bounds(program, findings)

@@ -10,7 +10,7 @@ from typer import Option
 
 from msgengine.tb.cli.run import run
 
-_ONLY_FOR_RUNNING = ("output", "doorbell", "faults", "debugger")
+_ONLY_FOR_RUNNING = ("output", "doorbell", "sequencer", "faults", "debugger")
 
 
 def compile_(

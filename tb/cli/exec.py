@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from msgengine.tb.cli.debugging import with_debugging
-from msgengine.tb.cli.run import Faults
+from msgengine.tb.cli.run import Faults, Sequencer
 
 if TYPE_CHECKING:
     from msgengine.sw.debug.debugger import Debugger
@@ -29,6 +29,11 @@ def exec_(
     engines: Annotated[
         int | None, Option(metavar="N", help="Engines a rank.", show_default="the job's")
     ] = None,
+    sequencer: Sequencer = "hardware",
+    firmware: Annotated[
+        Path | None,
+        Option(metavar="FILE.hex", help="The image that CALLs use.", show_default="the shipped"),
+    ] = None,
     seed: Annotated[int, Option(metavar="N", help="For the reference's order.")] = 0,
     faults: Faults = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
@@ -46,6 +51,8 @@ def exec_(
         sim,
         topology=topology,
         engines=engines,
+        sequencer=sequencer,
+        firmware=Firmware.load(firmware) if firmware else None,
         seed=seed,
         faults=faults or (),
         debugger=debugger,

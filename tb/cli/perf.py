@@ -13,7 +13,17 @@ from msgengine.tb.cli.run import run
 if TYPE_CHECKING:
     from msgengine.sw.debug.debugger import Debugger
 
-_AS_IN_RUN = ("collective", "group", "algorithm", "topology", "engines", "sim", "doorbell", "seed")
+_AS_IN_RUN = (
+    "collective",
+    "group",
+    "algorithm",
+    "topology",
+    "engines",
+    "sim",
+    "doorbell",
+    "sequencer",
+    "seed",
+)
 
 
 def _flag(names: str, metavar: str, text: str, default: str | bool = True) -> Any:

@@ -42,6 +42,11 @@ class Command(TyperCommand):
         return super().parse_args(ctx, spelled_out)
 
 
+Sequencer = Annotated[
+    str, Option(metavar="MODE", help="hardware, or firmware: the RISC-V cores order the WQEs.")
+]
+
+
 @with_debugging
 def run(
     collective: Annotated[
@@ -109,6 +114,7 @@ def run(
     doorbell: Annotated[
         str, Option(metavar="MODE", help="express, or classic: NICs read requests from a ring.")
     ] = "express",
+    sequencer: Sequencer = "hardware",
     seed: Annotated[
         int, Option(metavar="N", help="For the random data, and the reference's order.")
     ] = 0,
@@ -139,6 +145,7 @@ def run(
             group=group,
             counts=counts,
             doorbell=doorbell,
+            sequencer=sequencer,
             faults=faults,
         ),
         debugger,

@@ -85,6 +85,8 @@ class NativeChip(RtlDevice):
             address = posted.ADDRESS.pack(target=block, unit=unit)
             top.join_network(address, partial(self._accept_posted, top.name))
             self.registers[block, unit] = RegisterPort(top.name, top.send, partial(_listen, top))
+            if block == Target.ENGINE:
+                around.liveness.cores.append(partial(top.read, "core_awake"))
             if block == Target.NIC:
                 self.links.append(top.inputs["s_axis_link"])
                 top.listen("m_axis_link", partial(self._on_answer, unit))

@@ -32,6 +32,8 @@ _WRITABLE: dict[Target, dict[Register, int]] = {
         EngineRegisters.ROUTE: FULL.qps,
         EngineRegisters.ROUTE_COUNT: 1,
         EngineRegisters.CLASSIC: 1,
+        EngineRegisters.FIRMWARE: 1,
+        EngineRegisters.SEQUENCER: 1,
     },
     Target.NIC: {DoorbellRegisters.RINGS: 1},
     Target.DISPATCHER: {
@@ -114,6 +116,8 @@ class Chip(ModelledDevice):
         found = self._blocks.get((block, unit))
         if isinstance(found, Engine) and address in _OF_CONTEXTS:
             return found.read_context(*_OF_CONTEXTS[address])
+        if isinstance(found, Engine) and address == EngineRegisters.CORE_STATUS.address():
+            return found.core.status
         if (block, address) not in _READABLE or (block, unit) not in self._blocks:
             raise UsageError(_no_register("read", block, unit, address))
         return self._blocks[block, unit].counters[_READABLE[block, address]]

@@ -9,8 +9,10 @@ from msgengine.hw.abi.posted import ADDRESS, COMPLETION, LAUNCH, Kind
 from msgengine.hw.abi.registers import EngineRegisters, Register
 from msgengine.hw.abi.status import Status
 from msgengine.hw.config import FULL
+from msgengine.sw.errors import UsageError
 from msgengine.tb.reference.block import Ports
 from msgengine.tb.reference.ring import RingWriter
+from msgengine.tb.reference.routines import Core
 from msgengine.tb.reference.subgraph import RunningSubgraph, Surroundings
 from msgengine.tb.reference.units import Fields
 
@@ -25,6 +27,7 @@ class Engine:
         self.counters = Counter[str]()
         self.events: list[tuple[int, Lane, Fields]] | None = None
         """With their cycles, once it is made a list."""
+        self.core = Core(ports.memory)
         self._latest: dict[int, RunningSubgraph] = {}
         self._number = number
         self._ring = RingWriter(ports)
@@ -38,7 +41,7 @@ class Engine:
         if kind == Kind.LAUNCH and not subgraph and context < FULL.contexts:
             show = partial(self._show, context)
             engine = Surroundings(
-                self._ports, self._route, self.counters, self._number, context, show
+                self._ports, self._route, self.counters, self._number, context, show, self.core
             )
             ended = partial(self.running.__delitem__, context)
             self.running[context] = RunningSubgraph(engine, LAUNCH.unpack(message), ended)
@@ -56,6 +59,12 @@ class Engine:
             self._route_count = fields["value"]
         elif register is EngineRegisters.CLASSIC:
             self._ring.base = fields["addr"] if fields["enable"] else None
+        elif register is EngineRegisters.FIRMWARE:
+            self.core.load(**fields)
+        elif register is EngineRegisters.SEQUENCER and fields["firmware"]:
+            raise UsageError(
+                "the reference has no sequencer in firmware; use native, verilator or icarus"
+            )
 
     def read_context(self, register: Register, context: int) -> int:
         return self._latest[context].read_register(register) if context in self._latest else 0

@@ -3,8 +3,12 @@
 from collections.abc import Callable
 
 from msgengine.hw.abi.core import CORE_WORD_BYTES, Routine
+from msgengine.hw.abi.format import LINE_BYTES
+from msgengine.hw.abi.registers import CoreState, EngineRegisters
 from msgengine.hw.abi.status import Status
 from msgengine.hw.abi.wqe import CALL_ARGUMENTS
+from msgengine.sw.errors import UsageError
+from msgengine.sw.firmware import shipped_firmware
 from msgengine.tb.models.memory import Memory, in_memory
 from msgengine.tb.reference.units import Fields
 
@@ -21,8 +25,31 @@ _ROUTINES: dict[int, Callable[..., Status]] = {Routine.ECHO: echo}
 """Each takes the memory, then the CALL's arguments."""
 
 
-def call(memory: Memory, wqe: Fields) -> Status:
-    """The reference has no clock, so it ignores `cycle_limit`."""
-    if wqe["routine"] not in _ROUTINES:
-        return Status.UNKNOWN_ROUTINE
-    return _ROUTINES[wqe["routine"]](memory, *(wqe[f"arg{n}"] for n in range(CALL_ARGUMENTS)))
+class Core:
+    """Knows the shipped firmware, and refuses any other. It has no clock, so no `cycle_limit`."""
+
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+        self._state = CoreState.OFF
+
+    @property
+    def status(self) -> int:
+        return EngineRegisters.CORE_STATUS.format.pack(state=self._state)
+
+    def load(self, addr: int, lines: int) -> None:
+        shipped = shipped_firmware().data
+        fits = lines * LINE_BYTES == len(shipped) and in_memory(addr, len(shipped))
+        if not fits or self._memory.read(addr, len(shipped)) != shipped:
+            raise UsageError(
+                "the reference runs no machine code, so it knows only the shipped firmware; "
+                "use native, verilator or icarus for routines of your own"
+            )
+        self._state = CoreState.READY
+
+    def call(self, wqe: Fields) -> Status:
+        if self._state is CoreState.OFF:
+            return Status.NO_FIRMWARE
+        if wqe["routine"] not in _ROUTINES:
+            return Status.UNKNOWN_ROUTINE
+        arguments = (wqe[f"arg{n}"] for n in range(CALL_ARGUMENTS))
+        return _ROUTINES[wqe["routine"]](self._memory, *arguments)

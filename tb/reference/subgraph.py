@@ -34,6 +34,7 @@ class Surroundings:
     context: int
     show: Callable[..., None]
     """Takes the lane and the fields of an event."""
+    core: routines.Core
 
 
 @dataclass(frozen=True)
@@ -188,7 +189,7 @@ class RunningSubgraph:
         self._complete(wqe)
 
     def _call(self, wqe: _Wqe) -> None:
-        self._complete(wqe, routines.call(self._memory, wqe.fields))
+        self._complete(wqe, self._engine.core.call(wqe.fields))
 
     def _watch(self, wqe: _Wqe) -> None:
         self._order.when(

@@ -30,6 +30,8 @@ class Chip(RtlDevice):
             self.registers[block, unit] = RegisterPort(instance.name, instance.send, listen)
             listen("m_axis", self._with_cycle(partial(self._route, instance.name)))
             self._serve_memory((block, unit), memory)
+            if block == Target.ENGINE:
+                around.liveness.cores.append(partial(instance.read, "core_awake"))
             if block == Target.NIC:
                 listen("m_axis_link", self._with_cycle(partial(self._on_answer, unit)))
 

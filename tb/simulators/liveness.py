@@ -1,6 +1,7 @@
 """Decides when nothing can happen any more, although a WAIT may still poll."""
 
 from collections import Counter
+from collections.abc import Callable
 
 from msgengine.hw.abi import posted
 from msgengine.hw.abi.format import NEVER
@@ -16,11 +17,13 @@ class Liveness:
     """With nothing in flight, only a poll or a watchdog can lead to progress.
 
     So all is over once every WAIT has polled again and every watchdog has had its time. `progress`
-    is the latest cycle in which a beat moved that was not part of a poll.
+    is the latest cycle in which a beat moved that was not part of a poll. A routine may compute
+    for long with no beat, so `cores` has a function for each engine that says if its core is awake.
     """
 
     def __init__(self, topology: Topology) -> None:
         self.progress = 0
+        self.cores: list[Callable[[], int]] = []
         self._expected = 0
         latencies = topology.hbm_latency_ns, topology.sram_latency_ns, topology.ring_read_ns
         longest_trip = topology.cycles(max(*latencies, topology.posted_write_ns))
@@ -37,7 +40,7 @@ class Liveness:
         if cycle < self.deadline:
             return False
         self.note(cycle)
-        return transport.next_cycle is None
+        return transport.next_cycle is None and not self._computing()
 
     def after_futile_polls(self, cycle: int) -> int:
         """With nothing in flight: the cycle to go on from, leaving out polls of unchanged memory.
@@ -46,11 +49,14 @@ class Liveness:
         such cycle from another. So time may leap from one to the last before a watchdog's tick.
         """
         quiet = cycle - max(self.progress, self._expected) - self._least_patience
-        if cycle % LONGEST_POLL or quiet < 0:
+        if cycle % LONGEST_POLL or quiet < 0 or self._computing():
             return cycle
         periods = [1 << log2 for log2 in +self._running if 2 << log2 > quiet]
         ticks = (cycle + -cycle % period for period in periods)
         return max(cycle, min(ticks, default=0) - LONGEST_POLL)
+
+    def _computing(self) -> bool:
+        return any(awake() for awake in self.cores)
 
     def note(self, cycle: int) -> None:
         """Count that cycle as progress."""

@@ -13,29 +13,44 @@ from msgengine.tb.runner.discovery import Case
 from msgengine.tb.runner.execute import execute
 from msgengine.tb.runner.result import Verdict
 from msgengine.tb.studies import Figure, Input, Kind, Study, _engine_ports
-from msgengine.tb.studies._engine_ports import MEMORY_LATENCY_CYCLES, REDUCE_BYTES, SENDS
+from msgengine.tb.studies._engine_ports import (
+    FIRMWARE_SENDS,
+    MEMORY_LATENCY_CYCLES,
+    REDUCE_BYTES,
+    SENDS,
+)
 
 SIM = "icarus"
-"""A thousand cycles take it less time than Verilator needs to compile an engine."""
+"""A few thousand cycles take it less time than Verilator needs to compile an engine."""
 
 
 def run() -> Study:
     found = _measure()
-    sums = [found[f"reduce_{size}_cycles"] for size in REDUCE_BYTES]
+    same = "the same, sequenced by firmware"
     figures = {
         "reduce_4k_cycles": Figure(found["reduce_4096_cycles"], "a 4 KiB sum, LAUNCH to DONE"),
+        "firmware_reduce_4k_cycles": Figure(found["firmware_reduce_4096_cycles"], same),
         "dependent_issue_cycles": Figure(
             found["dependent_issue_cycles"], "a completion in, to the dependent doorbell write out"
         ),
+        "firmware_dependent_issue_cycles": Figure(found["firmware_dependent_issue_cycles"], same),
         "wqes_per_cycle": Figure(found["wqes_per_cycle"], "independent SENDs of one subgraph"),
+        "firmware_wqes_per_cycle": Figure(found["firmware_wqes_per_cycle"], same),
     }
     inputs = {
         "memory_latency_cycles": Input(MEMORY_LATENCY_CYCLES, Kind.ASSUMED),
         "sends": Input(SENDS, Kind.ASSUMED),
+        "firmware_sends": Input(FIRMWARE_SENDS, Kind.ASSUMED),
         "nmc_bytes": Input(FULL.nmc_bytes, Kind.PUBLISHED),
     }
-    series = {"LAUNCH to DONE": sums, "beats": [size / FULL.nmc_bytes for size in REDUCE_BYTES]}
-    chart = Chart("One sum", "Result size", "Cycles", REDUCE_BYTES, series, x_is_bytes=True)
+    series = {
+        "hardware": [found[f"reduce_{size}_cycles"] for size in REDUCE_BYTES],
+        "firmware": [found[f"firmware_reduce_{size}_cycles"] for size in REDUCE_BYTES],
+        "beats": [size / FULL.nmc_bytes for size in REDUCE_BYTES],
+    }
+    chart = Chart(
+        "One sum, LAUNCH to DONE", "Result size", "Cycles", REDUCE_BYTES, series, x_is_bytes=True
+    )
     return Study(SIM, inputs, figures, [chart])
 
 

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
+from msgengine.hw.abi.core import CoreRegister
 from msgengine.hw.abi.events import Lane
 from msgengine.hw.abi.link import Answer
 from msgengine.hw.abi.posted import Kind
-from msgengine.hw.abi.registers import ContextState, Stall
+from msgengine.hw.abi.registers import ContextState, CoreState, Stall
 from msgengine.hw.abi.status import Status
 from msgengine.hw.abi.wqe import WQES, Compare, DataType, Opcode, Operator
 from msgengine.hw.dispatcher.stream import Phase
@@ -22,6 +23,7 @@ _NAMED: dict[str, type[Enum]] = {
     "compare": Compare,
     "dtype": DataType,
     "kind": Kind,
+    "number": CoreRegister,
     "op": Operator,
     "opcode": Opcode,
     "phase": Phase,
@@ -30,7 +32,20 @@ _NAMED: dict[str, type[Enum]] = {
     "status": Status,
     "unit": Unit,
 }
-_HEXADECIMAL = ("addr", "dst", "src", "src_a", "src_b", "data", "pending", "scale", "strb", "dest")
+_HEXADECIMAL = (
+    "address",
+    "event",
+    "addr",
+    "dst",
+    "src",
+    "src_a",
+    "src_b",
+    "data",
+    "pending",
+    "scale",
+    "strb",
+    "dest",
+)
 
 
 @dataclass(frozen=True)
@@ -58,6 +73,8 @@ class Trace:
     @property
     def codes(self) -> type[Enum] | None:
         """The names of its values."""
+        if self.name == "state" and "core" in self.module:
+            return CoreState
         if self.name == "state":
             return SemaphoreState if "semaphore" in self.module else ContextState
         word = self.name.replace(".", "_").rpartition("_")[2]
@@ -185,8 +202,19 @@ def engine(contexts: int, *, whole: bool) -> View:
         ],
     )
     stops = [Trace(f"{at}sequencer.context{n}", "status") for n in range(contexts)]
-    groups = [fetcher, _sequencer(at, contexts), nmc, router, completions]
+    groups = [fetcher, _sequencer(at, contexts), nmc, router, _core(f"{at}core"), completions]
     return _by_events(groups, *zip(stops, stops, strict=True))
+
+
+def _core(at: str) -> Group:
+    details = [
+        *_traces(f"{at}.supervisor", "awake halted serving time_left trap_addr"),
+        *_traces(f"{at}.supervisor", "outcome__valid outcome__payload has_event event"),
+        *_traces(f"{at}.bus", "asked address"),
+        *_traces(f"{at}.bus", "access.{read,write,number,context,data} fault"),
+        *_traces(f"{at}.mover", "m_axi__ar__valid m_axi__aw__valid m_axi__ar__payload.{addr,len}"),
+    ]
+    return Group("core", _traces(f"{at}.supervisor", "state"), details)
 
 
 def _sequencer(at: str, contexts: int) -> Group:

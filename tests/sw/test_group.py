@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import msgengine
 from msgengine import Cluster, UsageError
+from msgengine.sw.driver.driver import SEQUENCERS
 from msgengine.sw.elements import NUMPY_TYPES
 from msgengine.sw.job.compile import job_of
 from msgengine.sw.topology import Topology
@@ -106,7 +107,7 @@ def operators(dtype):
     return [*UFUNCS, *(BITWISE if "int" in dtype else ())]
 
 
-def any_job(data, sim, most_ranks, counts):
+def any_job(data, sim, most_ranks, counts, sequencer="hardware"):
     name, algorithm = data.draw(st.sampled_from(PAIRS))
     nics = data.draw(st.integers(1, 12 if sim == "reference" else 3))
     topology = Topology(
@@ -121,7 +122,7 @@ def any_job(data, sim, most_ranks, counts):
     dtype, seed = data.draw(st.sampled_from(TYPES)), data.draw(st.integers(0, 2**32))
     op, in_place = data.draw(st.sampled_from(operators(dtype))), data.draw(st.booleans())
     case = Case(name, len(members), data.draw(counts), dtype, op, seed)
-    with Cluster(sim=sim, topology=topology, seed=seed) as cluster:
+    with Cluster(sim=sim, topology=topology, seed=seed, sequencer=sequencer) as cluster:
         group = cluster.group(members)
         case.run(group, algorithm, in_place)
         program = case.compile(group, algorithm=algorithm, in_place=in_place)
@@ -138,10 +139,28 @@ def test_any_job_on_the_reference_and_the_verifier(data):
     any_job(data, "reference", 7, st.integers(0, 300) | st.integers(5_000, 30_000))
 
 
+@pytest.mark.parametrize("sequencer", SEQUENCERS)
 @examples(20)
 @given(st.data())
-def test_a_sample_of_jobs_on_the_rtl(data):
-    any_job(data, "native", 5, st.integers(0, 3000))
+def test_a_sample_of_jobs_on_the_rtl(sequencer, data):
+    any_job(data, "native", 5, st.integers(0, 3000), sequencer)
+
+
+@pytest.mark.parametrize("sequencer", SEQUENCERS)
+def test_every_collective_and_algorithm_on_the_rtl(sequencer):
+    topology = Topology(3, engines=1, nics=2, scale_out_nics=1, rack_size=2)
+    with Cluster(topology=topology, sequencer=sequencer) as cluster:
+        for seed, (name, algorithm) in enumerate(PAIRS):
+            Case(name, 3, 50, seed=seed).run(cluster, algorithm, in_place=seed % 2 == 0)
+        awake = cluster.driver.counters(0)["engine.core_cycles"]
+    assert (awake > 0) == (sequencer == "firmware")
+
+
+@pytest.mark.signoff
+@examples(300)
+@given(st.data())
+def test_many_jobs_sequenced_by_firmware(data):
+    any_job(data, "native", 6, st.integers(0, 300) | st.integers(5_000, 90_000), "firmware")
 
 
 @pytest.mark.signoff

@@ -53,6 +53,20 @@ def all_reduce_with_stalls(run: HostRun) -> None:
 
 
 @host_case()
+def all_reduce_by_firmware(run: HostRun) -> None:
+    """The same, with the cores checking the flow-control fields."""
+    ranks = run.size(RANKS, icarus=2)
+    arrays = random_arrays(run, ranks, run.size(10_001, icarus=37))
+    with start(run, ranks) as cluster:
+        cluster.driver.use_firmware_sequencer()
+        result = cluster.all_reduce(arrays, algorithm="ring")
+        assert cluster.driver.counters(0)["engine.stall_cycles.firmware"]
+    assert_all_equal(result.outputs, ring_sum(arrays))
+    assert result.host_accesses_during_run == 0
+    run.report("cycles", result.cycles or 0)
+
+
+@host_case()
 def all_reduce_of_few_elements(run: HostRun) -> None:
     """Counts of 0, 1, P-1 and P+1 on three ranks, one after another."""
     with start(run, 3) as cluster:
