@@ -24,6 +24,8 @@ class Config:
     """WQEs fetched ahead per context. A power of two."""
     fetch_burst: int = 16
     """Most WQEs in one read. A power of two, at most `prefetch`."""
+    core_patience_log2: int = 20
+    """Outside a routine, firmware fails if it goes 2^this cycles without asking for work."""
 
     nmc_bytes: int = 128
     """Width of each NMC port."""
@@ -68,6 +70,7 @@ SMALL = Config(
     window=4,
     prefetch=4,
     fetch_burst=2,
+    core_patience_log2=12,
     nmc_bytes=16,
     nmc_commands=4,
     nmc_buffer_beats=8,

@@ -11,7 +11,14 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/python.md", "docs/collectives.md", "docs/jobs.md", "docs/topology.md"],
+    [
+        "README.md",
+        "docs/python.md",
+        "docs/collectives.md",
+        "docs/jobs.md",
+        "docs/topology.md",
+        "docs/firmware.md",
+    ],
 )
 def test_snippets(page):
     snippets = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)

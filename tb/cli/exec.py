@@ -41,6 +41,7 @@ def exec_(
     debugger: "Debugger",
 ) -> None:
     """Run a job, whoever wrote its bytes, and compare with its expected values."""
+    from msgengine.sw.firmware import Firmware
     from msgengine.sw.job.execute import exec_job
     from msgengine.sw.outfile import check_output_folder
 

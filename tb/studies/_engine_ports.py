@@ -53,7 +53,8 @@ class _Engine:
         self._done = False
         self._inbox.send(data=launch, dest=ADDRESS.pack(kind=Kind.LAUNCH, target=Target.ENGINE))
         if hold:
-            self._held = held = []
+            held: list[dict[str, int]] = []
+            self._held = held
             await self.run.until(lambda: held and not self.run.dut.busy.value)
             self._held = None
             self._answer(*held)

@@ -202,7 +202,7 @@ def engine(contexts: int, *, whole: bool) -> View:
         ],
     )
     stops = [Trace(f"{at}sequencer.context{n}", "status") for n in range(contexts)]
-    groups = [fetcher, _sequencer(at, contexts), nmc, router, _core(f"{at}core"), completions]
+    groups = [fetcher, _sequencer(at, contexts), nmc, _core(f"{at}core"), router, completions]
     return _by_events(groups, *zip(stops, stops, strict=True))
 
 
@@ -210,7 +210,7 @@ def _core(at: str) -> Group:
     details = [
         *_traces(f"{at}.supervisor", "awake halted serving time_left trap_addr"),
         *_traces(f"{at}.supervisor", "outcome__valid outcome__payload has_event event"),
-        *_traces(f"{at}.bus", "asked address"),
+        *_traces(f"{at}.bus", "fetches fetch_address asked address"),
         *_traces(f"{at}.bus", "access.{read,write,number,context,data} fault"),
         *_traces(f"{at}.mover", "m_axi__ar__valid m_axi__aw__valid m_axi__ar__payload.{addr,len}"),
     ]

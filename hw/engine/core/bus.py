@@ -22,7 +22,8 @@ from msgengine.hw.engine.core.ports import ACCESS, BYTE_BITS, REGISTERS, ROWS, S
 from msgengine.hw.lib.arbiter import or_tree
 from msgengine.hw.lib.cells import Sram
 
-_WORDS_IN_LINE_LOG2 = exact_log2(LINE_BYTES) - BYTE_BITS
+_LINES_OF_SRAM = slice(exact_log2(LINE_BYTES), exact_log2(len(CORE_SRAM)))
+_FIRST_LINE = (CORE_IMAGE.start - CORE_SRAM.start) // LINE_BYTES
 
 
 class Bus(wiring.Component):
@@ -70,8 +71,8 @@ class Bus(wiring.Component):
         m.d.comb += [
             self.address.eq(Cat(Const(0, BYTE_BITS), dbus.word)),
             asked.eq(dbus.stb & ~dbus.ack & ~self.halted),
-            loads.eq(asked & ~dbus.we & self._within(CORE_SRAM)),
-            stores.eq(asked & dbus.we & self._within(CORE_SRAM)),
+            loads.eq(asked & ~dbus.we & _within(self.address, CORE_SRAM)),
+            stores.eq(asked & dbus.we & _within(self.address, CORE_SRAM)),
             fetches.eq(ibus.stb & ~ibus.ack & ~self.halted & ~loads),
             mover.granted.eq(mover.read & ~loads & ~fetches | mover.write & ~stores),
         ]
@@ -89,18 +90,20 @@ class Bus(wiring.Component):
                 word.word_select(n, 8).eq(lane.read_data),
             ]
 
-        line = Signal(len(ibus.word) - _WORDS_IN_LINE_LOG2, name="line_of_image")
+        fetch_address = Signal(WORD_BITS)
+        line = Signal(len(self.image_lines) + 1, name="line_of_image")
         in_image = Signal()
         from_sram = Signal()
         served, value = self._serve_registers(m, asked)
         m.d.sync += [
             ibus.ack.eq(fetches),
-            in_image.eq(fetches & (line < self.image_lines)),
+            in_image.eq(fetches & _within(fetch_address, CORE_SRAM) & (line < self.image_lines)),
             dbus.ack.eq(loads | stores | served),
             from_sram.eq(loads),
         ]
         m.d.comb += [
-            line.eq(ibus.word[_WORDS_IN_LINE_LOG2:] - CORE_IMAGE.start // LINE_BYTES),
+            fetch_address.eq(Cat(Const(0, BYTE_BITS), ibus.word)),
+            line.eq(fetch_address[_LINES_OF_SRAM] - _FIRST_LINE),
             ibus.read_data.eq(Mux(in_image, word, 0)),
             dbus.read_data.eq(Mux(from_sram, word, value)),
             mover.read_data.eq(word),
@@ -115,7 +118,7 @@ class Bus(wiring.Component):
         served = Signal()
         value = Signal(WORD_BITS, name="register_value")
         m.d.comb += [
-            to_register.eq(asked & self._within(CORE_REGISTERS) & dbus.sel.all()),
+            to_register.eq(asked & _within(self.address, CORE_REGISTERS) & dbus.sel.all()),
             Cat(access.number, access.context).eq(dbus.word),
             access.read.eq(to_register & ~dbus.we),
             access.write.eq(to_register & dbus.we),
@@ -126,15 +129,16 @@ class Bus(wiring.Component):
             m.d.comb += served.eq(~Cat(block.hold for block in self.blocks).any())
             m.d.sync += value.eq(or_tree([block.value for block in self.blocks]))
         for span, words in ((CORE_CALL, self.call), (CORE_REPLY, self.reply)):
-            with m.Elif(asked & ~dbus.we & self._within(span)):
+            with m.Elif(asked & ~dbus.we & _within(self.address, span)):
                 index = self.address[BYTE_BITS : exact_log2(len(span))]
                 m.d.comb += served.eq(1)
                 m.d.sync += value.eq(words.word_select(index, WORD_BITS))
         with m.Else():
-            m.d.comb += self.fault.eq(asked & ~self._within(CORE_SRAM))
+            m.d.comb += self.fault.eq(asked & ~_within(self.address, CORE_SRAM))
         return served, value
 
-    def _within(self, span: range) -> Value:
-        """Each span is aligned to its size."""
-        low = exact_log2(len(span))
-        return self.address[low:] == span.start >> low
+
+def _within(address: Value, span: range) -> Value:
+    """Each span is aligned to its size."""
+    low = exact_log2(len(span))
+    return address[low:] == span.start >> low

@@ -46,8 +46,8 @@ SRAM_CLIENT = wiring.Signature(
 
 
 def reads(access: data.View, *registers: CoreRegister) -> Value:
-    return access.read & access.number.matches(*registers)
+    return Value.cast(access.read & access.number.matches(*registers))
 
 
 def writes(access: data.View, *registers: CoreRegister) -> Value:
-    return access.write & access.number.matches(*registers)
+    return Value.cast(access.write & access.number.matches(*registers))

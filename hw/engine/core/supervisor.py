@@ -11,6 +11,7 @@ from msgengine.hw.abi.format import LINE_BYTES, VERSION
 from msgengine.hw.abi.registers import MAGIC, CoreState, EngineRegisters
 from msgengine.hw.abi.status import Status
 from msgengine.hw.abi.wqe import WQES, Opcode
+from msgengine.hw.config import Config
 from msgengine.hw.engine.core.cpu import WORD_BITS
 from msgengine.hw.engine.core.mover import LOAD
 from msgengine.hw.engine.core.ports import REGISTERS, ROW_BITS, reads, writes
@@ -23,9 +24,6 @@ CORE_STATUS = EngineRegisters.CORE_STATUS.format
 
 STORED = data.StructLayout({"row": ROW_BITS, "word": WORD_BITS})
 """A word that the mover puts in the context SRAM."""
-
-PATIENCE_LOG2 = 20
-"""Outside a routine, firmware fails if it goes 2^this cycles without asking for work."""
 
 _IMAGE_ROW = (CORE_IMAGE.start - CORE_SRAM.start) // CORE_WORD_BYTES
 _WORDS_IN_LINE = LINE_BYTES // CORE_WORD_BYTES
@@ -65,7 +63,8 @@ class Supervisor(wiring.Component):
     status: data.View
     busy: Signal
 
-    def __init__(self) -> None:
+    def __init__(self, config: Config) -> None:
+        self._config = config
         super().__init__(
             {
                 "firmware": In(pulses(FIRMWARE)),
@@ -204,7 +203,7 @@ class Supervisor(wiring.Component):
         m.d.sync += asleep.eq(registers.hold & (self._state == CoreState.READY) & ~self._new_image)
 
     def _lose_patience(self, m: Module) -> Value:
-        away = Signal(PATIENCE_LOG2 + 1)
+        away = Signal(self._config.core_patience_log2 + 1)
         asks = reads(self.registers.access, CoreRegister.SLEEP, CoreRegister.EVENT)
         m.d.sync += away.eq(Mux(asks | self.halted | self.calling & ~self._serving, 0, away + 1))
         return away[-1]

@@ -77,19 +77,19 @@ class Core(wiring.Component):
         m = Module()
         config = self._config
         m.submodules.cpu = cpu = Cpu()
-        m.submodules.supervisor = supervisor = Supervisor()
+        m.submodules.supervisor = supervisor = Supervisor(config)
         m.submodules.mover = mover = Mover()
         m.submodules.mailbox = mailbox = Mailbox(config)
         m.submodules.relay = relay = Relay(config)
         m.submodules.waiting = waiting = SramQueue(self._call, config.contexts)
-        blocks = (supervisor, mover, mailbox, relay)
+        blocks = (supervisor.registers, mover.registers, mailbox.registers, relay.registers)
         m.submodules.bus = bus = Bus(len(blocks))
 
         # The processor and its map.
         connect(m, cpu.ibus, bus.ibus)
         connect(m, cpu.dbus, bus.dbus)
         for port, block in zip(bus.blocks, blocks, strict=True):
-            connect(m, port, block.registers)
+            connect(m, port, block)
         call = waiting.o.payload
         m.d.sync += cpu.interrupt.eq(relay.has_event)
         m.d.comb += [

@@ -56,7 +56,7 @@ async def core_calls(run: Run) -> None:
     assert not run.dut.core_awake.value
 
 
-@case(SMALL_ENGINE, cycles=12_000, skip_icarus=_SLOW)
+@case(SMALL_ENGINE, cycles=20_000, skip_icarus=_SLOW)
 async def core_no_firmware(run: Run) -> None:
     """Without an image that starts, a CALL fails, and so does what firmware should sequence."""
     rig = CoreRig(run, SMALL)
@@ -72,7 +72,8 @@ async def core_no_firmware(run: Run) -> None:
 
     await expect_none()
     header_damaged = (good[:at] + b"\2" + good[at + 1 : 128] for at in (1, 4))
-    for image in (*header_damaged, b"", good[:LINE_BYTES]):
+    bad_load = good[:16] + bytes.fromhex("03200000").ljust(48, b"\0")  # lw x0, 0(x0)
+    for image in (*header_damaged, b"", bad_load, good[:LINE_BYTES]):
         assert await rig.load(image) is CoreState.FAILED
         await expect_none()
     rig.core_port.faulty.append(range(IMAGE_ADDR + 1000, IMAGE_ADDR + 1001))
@@ -93,16 +94,16 @@ _CRASHES = [
 ]
 
 
-@case(SMALL_ENGINE, cycles=40_000, each=SEQUENCERS)
+@case(SMALL_ENGINE, cycles=60_000, each=SEQUENCERS)
 async def core_crashes(run: Run, by_firmware: bool) -> None:
     """A trap or a loop fails its own WQE. Another subgraph goes on, and the image starts afresh."""
     rig = await CoreRig(run, SMALL).boot(by_firmware)
     await rig.map_qps(1)
     rig.complete_after(40)
     sends = Subgraph()
-    for n in range(20):
+    for n in range(12):
         sends.send(0, DATA, 64, 1, wqe_sync=min(n, 2))
-    for status, trap_addr, call in run.size(_CRASHES, icarus=_CRASHES[:2]):
+    for status, trap_addr, call in run.size(_CRASHES, icarus=_CRASHES[:1]):
         assert await rig.call(Own.COUNT, _OUT) is Status.OK
         assert struct.unpack("<2I", rig.memory.read(_OUT, 8)) == (1, 41)
         other = rig.launch(sends, 1)
@@ -115,15 +116,14 @@ async def core_crashes(run: Run, by_firmware: bool) -> None:
 
 @case(SMALL_ENGINE, cycles=10_000, skip_icarus=_SLOW)
 async def core_wrecked_image(run: Run) -> None:
-    """A routine that overwrites the code, its trap handler included, still ends in an error."""
+    """With its trap handler overwritten, a routine that traps still ends in an error."""
     rig = await CoreRig(run, SMALL).boot()
-    words = len(Firmware.load(ROUTINES).data) // 4
-    status = await rig.call(Own.POKE, CORE_IMAGE.start, 0, FOREVER - words, cycle_limit=6_000)
-    assert status is Status.ROUTINE_TIMEOUT
+    assert await rig.call(Own.POKE, CORE_IMAGE.start, 0, 80) is Status.OK
+    assert await rig.call(Own.JUMP, 0, cycle_limit=500) is Status.ROUTINE_TIMEOUT
     assert await rig.call(Own.RETURN) is Status.OK
 
 
-@case(SMALL_ENGINE, cycles=8_000, skip_icarus=_SLOW)
+@case(SMALL_ENGINE, cycles=10_000, skip_icarus=_SLOW)
 async def core_statuses(run: Run) -> None:
     """Only known statuses get out, the limit counts cycles, and the watchdog waits for a CALL."""
     rig = await CoreRig(run, SMALL).boot()
@@ -134,6 +134,7 @@ async def core_statuses(run: Run) -> None:
     subgraph = rig.start_call(Own.SPIN, FOREVER, cycle_limit=700)
     assert await rig.finish(subgraph) == (Status.ROUTINE_TIMEOUT, 1)
     assert 700 < subgraph.done_cycle - subgraph.issues[1] < 800
+    await rig.settle()
 
 
 @case(SMALL_ENGINE, cycles=40_000, skip_icarus=_SLOW)

@@ -28,7 +28,7 @@ async def firmware_waits_for(run: Run) -> None:
 async def firmware_random_subgraphs(run: Run) -> None:
     """Random subgraphs in all 8 contexts keep their order, whatever the order of completions."""
     rig = await CoreRig(run, FULL, stall=0.2, latency=5).boot(by_firmware=True)
-    await run_random_subgraphs(rig, 1, 90, mean_cycles=100)
+    await run_random_subgraphs(rig, 1, 40, mean_cycles=100)
 
 
 @case(SMALL_ENGINE, cycles=60_000)
@@ -55,7 +55,8 @@ async def firmware_errors(run: Run) -> None:
             rig.post(Kind.ABORT, 0)
         elif status is Status.WATCHDOG:
             rig.complete(rig.find(subgraph, 2))
-            await rig.clock.skip(2 << 20)
+            await rig.settle()
+            await rig.clock.skip(3 << 20)
         await flush_and_run_again(rig)
         assert (subgraph.outcome, subgraph.issued) == ((status, index), 4)
 

@@ -70,8 +70,9 @@ MSGENGINE_ROUTINE(COUNT, count) {
 }
 
 __attribute__((noinline)) static uint32_t deepen(uint32_t levels) {
-    volatile uint32_t frame[256];
+    uint32_t frame[256];
     frame[0] = levels;
+    __asm__ volatile("" : : "r"(frame) : "memory");
     return levels ? deepen(levels - 1) + frame[0] : 0;
 }
 

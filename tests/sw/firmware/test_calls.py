@@ -141,8 +141,9 @@ def test_mistakes_are_named():
         driver, stream = cluster.driver, cluster.driver.stream()
         with pytest.raises(UsageError, match="expected a Firmware, not bytes"):
             driver.load_firmware(good)
+        bad_load = good[:16] + bytes.fromhex("03200000") + good[20:]  # lw x0, 0(x0)
         with pytest.raises(RunError, match="rank 0, engine 0: the firmware does not start"):
-            driver.load_firmware(Firmware(good[:32].ljust(len(good), b"\0")))
+            driver.load_firmware(Firmware(bad_load))
         stream.submit(stream.load({0: call(Routine.ECHO, 1 << 30)}))
         with pytest.raises(UsageError, match="wait for every stream"):
             driver.load_firmware(shipped_firmware())

@@ -116,8 +116,8 @@ def test_only_the_chosen_ranks_are_dumped(ring):
 
 def test_groups_follow_a_wqe_and_markers_the_run(ring):
     titles = re.findall(r"^-(?:\w+ \d )?(.*)", ring.save_file.read_text(encoding="utf-8"), re.M)
-    way = ["dispatcher", "fetcher", "sequencer", "NMC", "router", "doorbell", "completions"]
-    assert list(dict.fromkeys(titles))[1:8] == way
+    way = ["dispatcher", "fetcher", "sequencer", "NMC", "core", "router", "doorbell", "completions"]
+    assert list(dict.fromkeys(titles))[1:9] == way
     found, records = markers(ring.save_file), ring.records[1:3]
     assert found["launch"] == pytest.approx(min(each.start_cycle for each in records), abs=2)
     assert found["first error"] % 1024 < 3  # a watchdog's tick
