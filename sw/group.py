@@ -9,9 +9,10 @@ from msgengine.sw import arguments
 from msgengine.sw.algorithms import AlgorithmLike
 from msgengine.sw.arguments import Arrays, Counts
 from msgengine.sw.compiler import Program
+from msgengine.sw.compiler.device_counts import DeviceAllToAllv
 from msgengine.sw.driver import Driver, Stream
 from msgengine.sw.driver.driver import STREAM_CONTEXTS
-from msgengine.sw.elements import TypeLike
+from msgengine.sw.elements import TypeLike, element_type
 from msgengine.sw.execution import Result, execute
 from msgengine.sw.schedule.collective import find_collective
 
@@ -158,6 +159,22 @@ class Group:
             contexts=contexts,
             group=self.members,
         )
+
+    def compile_all_to_all_v(
+        self,
+        send_capacity: int,
+        recv_capacity: int,
+        dtype: TypeLike,
+        *,
+        width: int = 1,
+        contexts: int = STREAM_CONTEXTS,
+    ) -> DeviceAllToAllv:
+        """An AllToAllv that reads its counts from device memory, for `Stream.bind_all_to_all_v`.
+
+        Capacities and counts are in items of `width` elements.
+        """
+        capacities, element = (send_capacity, recv_capacity), element_type(dtype)
+        return DeviceAllToAllv(self.topology, self.members, capacities, element, width, contexts)
 
     def _run(
         self,

@@ -17,6 +17,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
         "docs/collectives.md",
         "docs/jobs.md",
         "docs/topology.md",
+        "docs/inference.md",
         "docs/firmware.md",
     ],
 )

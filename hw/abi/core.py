@@ -38,6 +38,12 @@ FIRST_USER_ROUTINE = 0x100
 
 class Routine(Code):
     ECHO = 0, "Store arg1 to arg4 in the 32 bytes at arg0, which is a multiple of 4."
+    CHECK_COUNTS = 1, "Write this rank's own verdict into a count table."
+    PATCH_LANE = 2, "If that is FITS, set the addresses and lengths of lane arg2's WQEs, at arg3."
+    JUDGE_COUNTS = (
+        3,
+        "Fail unless all are FITS: COUNT_RANGE if its own is greatest, else ABORTED.",
+    )
 
 
 class CoreRegister(Code):

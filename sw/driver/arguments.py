@@ -52,14 +52,27 @@ def check_buffers(
 def _check_space(
     program: Program, chips: Sequence[Chip], space: Space, buffers: Sequence[Buffer]
 ) -> list[Buffer]:
+    sizes = [program.size(position, space) for position in range(len(chips))]
+    return check_list(space.value, chips, buffers, sizes, ELEMENT_BYTES[program.dtype])
+
+
+def check_list(
+    name: str,
+    chips: Sequence[Chip],
+    buffers: Sequence[Buffer],
+    sizes: Sequence[int],
+    alignment: int = 1,
+) -> list[Buffer]:
+    """A live buffer of each chip, of its size unless that is 0."""
     if not isinstance(buffers, Sequence) or len(buffers) != len(chips):
-        raise UsageError(f"the {space.value}s must be a list of {len(chips)} buffers, one a rank")
-    for position, (chip, buffer) in enumerate(zip(chips, buffers, strict=True)):
-        place, size = f"rank {chip.rank}'s {space.value}", program.size(position, space)
+        plural = name.removesuffix("s") + "s"
+        raise UsageError(f"the {plural} must be a list of {len(chips)} buffers, one a rank")
+    for chip, buffer, size in zip(chips, buffers, sizes, strict=True):
+        place = f"rank {chip.rank}'s {name}"
         if not isinstance(buffer, Buffer) or buffer._chip is not chip or buffer._freed:
             raise UsageError(f"{place} is not a live buffer of that rank")
         if size and buffer.size != size:
             raise UsageError(f"{place} has {buffer.size} bytes, but the program needs {size}")
-        if buffer.addr % ELEMENT_BYTES[program.dtype]:
+        if buffer.addr % alignment:
             raise UsageError(f"{place} at {buffer.addr:#x} is not aligned to its elements")
     return list(buffers)

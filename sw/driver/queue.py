@@ -64,6 +64,11 @@ class Queue:
         return not self._pending
 
     def append(self, work: Work) -> None:
+        for packet in work._packets():
+            self._append_packet(packet)
+        self._batch.submissions += 1
+
+    def _append_packet(self, work: Work) -> None:
         if len(self._pending) == self._slots:
             self._retire(1)
         sequences = {
@@ -72,7 +77,6 @@ class Queue:
         }
         work._count_use(+1)
         self._pending.append(_Submission(self._batch.submissions, work, sequences))
-        self._batch.submissions += 1
 
     def announce(self, ranks: Iterable[int]) -> None:
         for rank in ranks:

@@ -6,11 +6,10 @@ from typing import Any
 
 from msgengine.hw.abi.format import LINE_BYTES
 from msgengine.hw.abi.packet import DESCRIPTOR, MAX_WATCHDOG_LOG2
-from msgengine.hw.abi.posted import Target
-from msgengine.hw.abi.registers import EngineRegisters
 from msgengine.hw.abi.status import Status
 from msgengine.sw.checks import whole_number
-from msgengine.sw.compiler import Binding, Program
+from msgengine.sw.compiler import Binding, Link, Program
+from msgengine.sw.compiler.device_counts import DeviceAllToAllv
 from msgengine.sw.debug.hang import explain_hang
 from msgengine.sw.device import Simulation
 from msgengine.sw.driver import health
@@ -19,9 +18,10 @@ from msgengine.sw.driver.buffer import Buffer
 from msgengine.sw.driver.chip import Chip
 from msgengine.sw.driver.connections import Connections
 from msgengine.sw.driver.cores import has_call, start_cores
+from msgengine.sw.driver.device_counts import bind_device_counts
 from msgengine.sw.driver.queue import Batch, Queue
 from msgengine.sw.driver.records import Completion, DeviceError, hung
-from msgengine.sw.driver.trigger import Trigger
+from msgengine.sw.driver.trigger import Trigger, limit_polls
 from msgengine.sw.driver.work import Image, Work
 from msgengine.sw.errors import UsageError
 from msgengine.sw.firmware import shipped_firmware
@@ -51,6 +51,7 @@ class Stream:
         self._connections = Connections(chips)
         self._settled_connections = 0
         self._triggers: list[Trigger] = []
+        self._resets: list[Callable[[], None]] = []  # of semaphores, after a failure
 
     def connect(self, a: int, b: int, *, nic: int = 0, channel: int = 0) -> tuple[int, int]:
         """The QP numbers, on rank `a` and on rank `b`, of a two-way connection between them.
@@ -66,15 +67,11 @@ class Stream:
 
         From now on, every WAIT of the cluster pauses 2^`poll_log2` cycles at most between polls.
         """
-        limit = EngineRegisters.POLL_LIMIT
-        poll_log2 = whole_number("poll_log2", poll_log2, most=limit.format["value"].max)
-        self._triggers.append(Trigger(self._allocate, len(self._chips)))
-        if self._simulation.timed:
-            for chip in self._chips:
-                for engine in range(self._simulation.topology.engines):
-                    chip.write_register(Target.ENGINE, engine, limit, value=poll_log2)
-            self._settle()
-        return self._triggers[-1]
+        limit_polls(self._chips, poll_log2)
+        self._settle()
+        self._triggers.append(trigger := Trigger(self._allocate, len(self._chips)))
+        self._resets.append(trigger._reset)
+        return trigger
 
     def load(
         self,
@@ -91,26 +88,7 @@ class Stream:
         """
         if not isinstance(subgraphs, Mapping):
             raise UsageError("load takes a dictionary from each rank to its subgraphs")
-        if watchdog_log2 is None:
-            watchdog_log2 = 0 if trigger else WATCHDOG_LOG2
-        watchdog_log2 = whole_number("watchdog_log2", watchdog_log2, most=MAX_WATCHDOG_LOG2)
-        encoded = {self._rank(rank): self._encode(rank, each) for rank, each in subgraphs.items()}
-        if trigger is not None:
-            if trigger not in self._triggers or any(each._freed for each in trigger.buffers):
-                raise UsageError(f"expected a live trigger of this stream, not {trigger!r}")
-            encoded = {
-                rank: trigger._signal(rank, trigger._gate(rank, wqes))
-                for rank, wqes in encoded.items()
-            }
-        self._prepare_cores(encoded)
-        placements = self._queue.placements
-        images = {
-            rank: Image.copy_in(self._chips[rank], wqes, placements, watchdog_log2)
-            for rank, wqes in encoded.items()
-        }
-        work = Work(self, images)
-        work._buffers += trigger.buffers if trigger else []
-        return work
+        return self._load(subgraphs, self._watchdog(watchdog_log2, trigger), trigger, trigger)
 
     def bind(
         self,
@@ -137,14 +115,28 @@ class Stream:
                 rank: self._encode_program(program, position, spaces, undo)
                 for position, rank in enumerate(program.group)
             }
-            # Far longer than any rank can need, even at a byte a cycle.
             most_bytes = max(buffer.size for buffers in spaces.values() for buffer in buffers)
-            if watchdog_log2 is None and trigger is None:
-                watchdog_log2 = max(WATCHDOG_LOG2, most_bytes.bit_length() + 1)
-            work = self.load(subgraphs, watchdog_log2=watchdog_log2, trigger=trigger)
+            watchdog_log2 = self._watchdog(watchdog_log2, trigger, most_bytes)
+            work = self._load(subgraphs, watchdog_log2, trigger, trigger)
             work._resources = undo.pop_all()
         work._buffers += [buffer for buffers in spaces.values() for buffer in buffers]
         return work
+
+    def bind_all_to_all_v(
+        self,
+        program: DeviceAllToAllv,
+        inputs: Sequence[Buffer],
+        outputs: Sequence[Buffer],
+        send_counts: Sequence[Buffer],
+        recv_counts: Sequence[Buffer],
+        *,
+        watchdog_log2: int | None = None,
+        trigger: Trigger | None = None,
+    ) -> Work:
+        """The same for an AllToAllv that, in each run, reads `send_counts` and writes the other."""
+        counts = {"send_counts": send_counts, "recv_counts": recv_counts}
+        buffers = {"input": inputs, "output": outputs, **counts}
+        return bind_device_counts(self, program, buffers, watchdog_log2, trigger)
 
     def enqueue(self, *works: Work) -> None:
         """Queue work without starting it. On a full ring, start it and wait for a free slot."""
@@ -205,8 +197,8 @@ class Stream:
             start_cores(self._simulation, unready, shipped_firmware())
 
     def _recover(self) -> None:
-        for trigger in self._triggers:
-            trigger._reset()
+        for reset in self._resets:
+            reset()
         self._reopen()
 
     def _reopen(self) -> None:
@@ -223,6 +215,38 @@ class Stream:
 
     def _rank(self, rank: int) -> int:
         return whole_number("rank", rank, most=len(self._chips) - 1)
+
+    def _watchdog(self, given: int | None, trigger: Trigger | None, most_bytes: int = 0) -> int:
+        if given is not None:
+            return whole_number("watchdog_log2", given, most=MAX_WATCHDOG_LOG2)
+        # Far longer than any rank can need, even at a byte a cycle.
+        return 0 if trigger else max(WATCHDOG_LOG2, most_bytes.bit_length() + 1)
+
+    def _load(
+        self,
+        subgraphs: Mapping[int, Wqes | Sequence[Wqes]],
+        watchdog_log2: int,
+        gate: Trigger | None = None,
+        signal: Trigger | None = None,
+    ) -> Work:
+        """A packet that waits for one trigger's release, and tells one that it has ended."""
+        encoded = {self._rank(rank): self._encode(rank, each) for rank, each in subgraphs.items()}
+        buffers = []
+        for trigger, wrap in ((gate, Trigger._gate), (signal, Trigger._signal)):
+            if trigger is not None:
+                if trigger not in self._triggers or trigger.buffers[0]._freed:
+                    raise UsageError(f"expected a live trigger of this stream, not {trigger!r}")
+                encoded = {rank: wrap(trigger, rank, each) for rank, each in encoded.items()}
+                buffers = list(trigger.buffers)
+        self._prepare_cores(encoded)
+        placements = self._queue.placements
+        images = {
+            rank: Image.copy_in(self._chips[rank], wqes, placements, watchdog_log2)
+            for rank, wqes in encoded.items()
+        }
+        work = Work(self, images)
+        work._buffers = buffers
+        return work
 
     def _encode(self, rank: int, subgraphs: Wqes | Sequence[Wqes]) -> list[bytes]:
         listed: Sequence[Any] = subgraphs if isinstance(subgraphs, list | tuple) else [subgraphs]
@@ -242,11 +266,23 @@ class Stream:
         return encoded
 
     def _allocate_scratch(self, program: Program, position: int) -> Buffer:
-        rank, size = program.group[position], program.size(position, Space.SCRATCH)
-        if program.scratch_in_sram:
-            with suppress(UsageError):  # With SRAM full, HBM is as right and only slower.
-                return self._allocate(rank, size, memory="sram")
+        allocate = self._allocate_fast if program.scratch_in_sram else self._allocate
+        return allocate(program.group[position], program.size(position, Space.SCRATCH))
+
+    def _allocate_fast(self, rank: int, size: int) -> Buffer:
+        with suppress(UsageError):  # With SRAM full, HBM is as right and only slower.
+            return self._allocate(rank, size, memory="sram")
         return self._allocate(rank, size)
+
+    def _hold(
+        self, group: Sequence[int], position: int, links: Iterable[Link], resources: ExitStack
+    ) -> dict[Link, int]:
+        qps = {}
+        for link in links:
+            connection = group[position], group[link.peer], link.nic, link.channel
+            qps[link], _ = self._connections.hold(*connection)
+            resources.callback(self._connections.release, *connection)
+        return qps
 
     def _encode_program(
         self,
@@ -255,11 +291,7 @@ class Stream:
         spaces: Mapping[Space, Sequence[Buffer]],
         resources: ExitStack,
     ) -> list[Subgraph]:
-        qps = {}
-        for link in program.links(position):
-            connection = program.group[position], program.group[link.peer], link.nic, link.channel
-            qps[link], _ = self._connections.hold(*connection)
-            resources.callback(self._connections.release, *connection)
+        qps = self._hold(program.group, position, program.links(position), resources)
         addresses = {space: buffers[position].addr for space, buffers in spaces.items()}
         keys = {space: buffers[position].key for space, buffers in spaces.items()}
         return program.subgraphs(position, Binding(addresses, keys, qps))

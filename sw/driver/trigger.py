@@ -3,13 +3,25 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
+from msgengine.hw.abi.posted import Target
+from msgengine.hw.abi.registers import EngineRegisters
 from msgengine.hw.abi.wqe import SEMAPHORE_BYTES
+from msgengine.sw.checks import whole_number
 from msgengine.sw.driver.buffer import Buffer, free_together
+from msgengine.sw.driver.chip import Chip
 from msgengine.sw.wqe import Subgraph
 
 RELEASED, DONE, _JOINED, _SIZE = range(0, 4 * SEMAPHORE_BYTES, SEMAPHORE_BYTES)
 """Offsets in a trigger's buffer."""
 _MINUS_ONE = (1 << 8 * SEMAPHORE_BYTES) - 1
+
+
+def limit_polls(chips: Sequence[Chip], poll_log2: int) -> None:
+    limit = EngineRegisters.POLL_LIMIT
+    poll_log2 = whole_number("poll_log2", poll_log2, most=limit.format["value"].max)
+    for chip in chips:
+        for engine in range(chip.topology.engines):
+            chip.write_register(Target.ENGINE, engine, limit, value=poll_log2)
 
 
 class Trigger:

@@ -22,6 +22,8 @@ class Image:
     addr: int
     subgraphs: int
     size: int
+    starts: tuple[int, ...] = ()
+    """The address of each subgraph."""
 
     @classmethod
     def copy_in(
@@ -34,7 +36,7 @@ class Image:
         device = chip.device
         table_bytes = len(subgraphs) * LINE_BYTES
         addr = chip.hbm.allocate(table_bytes + sum(map(len, subgraphs)))
-        descriptors, wqe_addr = [], addr + table_bytes
+        descriptors, starts, wqe_addr = [], [], addr + table_bytes
         for wqes, (engine, context) in zip(subgraphs, placements, strict=False):
             descriptors.append(
                 DESCRIPTOR.encode(
@@ -46,19 +48,21 @@ class Image:
                     wqe_addr=wqe_addr,
                 )
             )
+            starts.append(wqe_addr)
             wqe_addr += len(wqes)
         device.write_memory(addr, b"".join([*descriptors, *subgraphs]))
-        return cls(chip, addr, len(subgraphs), wqe_addr - addr)
+        return cls(chip, addr, len(subgraphs), wqe_addr - addr, tuple(starts))
 
 
 class Work:
-    """One work packet on each of some ranks. It belongs to the stream that made it."""
+    """One or more work packets on each of some ranks. It belongs to the stream that made it."""
 
     def __init__(self, stream: object, images: Mapping[int, Image]) -> None:
         self._stream = stream
         self._images = images
         self._buffers: list[Buffer] = []
         self._resources = ExitStack()
+        self._next: Work | None = None  # is queued after it, and freed with its resources
         self._queued_uses = 0
         self._freed = False
 
@@ -66,17 +70,22 @@ class Work:
         """Give back its WQEs' memory, its scratch and its QPs. Freeing twice is harmless."""
         if self._freed or any(image.chip.closed for image in self._images.values()):
             return
-        if self._queued_uses:
+        if any(packet._queued_uses for packet in self._packets()):
             raise UsageError("this work is in use; wait for its stream first")
         self._freed = True
         for image in self._images.values():
             image.chip.hbm.free(image.addr)
         self._resources.close()
 
+    def _packets(self) -> list["Work"]:
+        return [self, *(self._next._packets() if self._next else [])]
+
     def _check_runs_on(self, stream: object) -> None:
         if self._stream is not stream:
             raise UsageError("this work was made by another stream, whose contexts and QPs it uses")
-        if self._freed or any(buffer._freed for buffer in self._buffers):
+        if self._freed or any(
+            buffer._freed for each in self._packets() for buffer in each._buffers
+        ):
             raise UsageError("this work, or one of its buffers, has been freed")
 
     def _count_use(self, change: int) -> None:

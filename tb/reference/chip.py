@@ -32,6 +32,7 @@ _WRITABLE: dict[Target, dict[Register, int]] = {
         EngineRegisters.ROUTE: FULL.qps,
         EngineRegisters.ROUTE_COUNT: 1,
         EngineRegisters.CLASSIC: 1,
+        EngineRegisters.POLL_LIMIT: 1,
         EngineRegisters.FIRMWARE: 1,
         EngineRegisters.SEQUENCER: 1,
     },

@@ -10,6 +10,7 @@ from msgengine.hw.abi.wqe import CALL_ARGUMENTS
 from msgengine.sw.errors import UsageError
 from msgengine.sw.firmware import shipped_firmware
 from msgengine.tb.models.memory import Memory, in_memory
+from msgengine.tb.reference import counts
 from msgengine.tb.reference.units import Fields
 
 
@@ -21,7 +22,12 @@ def echo(memory: Memory, addr: int, *values: int) -> Status:
     return Status.OK
 
 
-_ROUTINES: dict[int, Callable[..., Status]] = {Routine.ECHO: echo}
+_ROUTINES: dict[int, Callable[..., Status]] = {
+    Routine.ECHO: echo,
+    Routine.CHECK_COUNTS: counts.check_counts,
+    Routine.PATCH_LANE: counts.patch_lane,
+    Routine.JUDGE_COUNTS: counts.judge_counts,
+}
 """Each takes the memory, then the CALL's arguments."""
 
 

@@ -3,12 +3,23 @@
 import re
 from types import ModuleType
 
-from msgengine.hw.abi import core, events, link, memory, packet, posted, registers, status, wqe
+from msgengine.hw.abi import (
+    core,
+    counts,
+    events,
+    link,
+    memory,
+    packet,
+    posted,
+    registers,
+    status,
+    wqe,
+)
 from msgengine.hw.abi.format import Code, Field, Format
 from msgengine.hw.abi.registers import Register, registers_of
 from msgengine.hw.config import FULL
 
-MODULES = (wqe, status, packet, posted, link, events, registers, core)
+MODULES = (wqe, status, packet, posted, link, events, registers, core, counts)
 
 BLOCKS: dict[str, list[Register]] = {
     name.removesuffix("Registers").lower(): registers_of(block)

@@ -3,7 +3,18 @@
 from collections.abc import Iterable, Iterator, Sequence
 from types import ModuleType
 
-from msgengine.hw.abi import core, events, link, packet, posted, registers, rules, status, wqe
+from msgengine.hw.abi import (
+    core,
+    counts,
+    events,
+    link,
+    packet,
+    posted,
+    registers,
+    rules,
+    status,
+    wqe,
+)
 from msgengine.hw.abi.format import LINE_BYTES, VERSION, Code, Field, Format
 from msgengine.sw.wqe.export.catalogue import (
     BLOCKS,
@@ -34,6 +45,7 @@ _TITLES = {
     events: "Events",
     registers: "Registers",
     core: "The core",
+    counts: "Counts",
 }
 
 

@@ -58,6 +58,11 @@ STRUCTURES = {
         64,
         "status@0=ff opcode@1=ff tag@2=ffff has_imm@4=01 length@8=ffffffff imm@12=ffffffff",
     ),
+    "count_table": (
+        64,
+        "rank@0=ffffffff lanes@4=ffffffff item_bytes@8=ffffffff input_items@12=ffffffff "
+        "output_items@16=ffffffff input@24=ffffffffff output@32=ffffffffff",
+    ),
     "link_command": (
         16,
         "command@0=0f status@1=ff qp@2=ffff has_imm@4=01 length@8=ffffffff imm@12=ffffffff",
@@ -164,7 +169,8 @@ CODES = {
     "context_state": "00 IDLE RUNNING FLUSHING DRAINING REPORTING",
     "stall": "00 NONE FETCH WAIT FENCE WQE_SYNC RX_SYNC SYNC WINDOW UNIT TAIL FIRMWARE",
     "core_state": "00 OFF LOADING STARTING READY CALLED ENDING FAILED",
-    "routine": "00 ECHO",
+    "routine": "00 ECHO CHECK_COUNTS PATCH_LANE JUDGE_COUNTS",
+    "count_verdict": "00 FITS OUTPUT_FULL INPUT_SHORT",
     "core_register": "00 SLEEP EVENT RETURN TRAP MEMORY_LOW MEMORY_HIGH LOCAL READ WRITE TRANSFER "
     "MESSAGE SEND REPLY_TO REPLY ROUTE HEAD POST WAKE FINISH LAST_SLOT",
 }
