@@ -3,7 +3,7 @@
     python -m msgengine.tb.signoff.faults [--runs 1000] [--first SEED] [--only NAME]
 
 A run replays random work before, with and after a fault. With it, the result must be numpy's or an
-error that the fault explains. Each scenario must also have struck in some run.
+error that the fault explains. A fault that finds nothing to strike is tried again on other work.
 """
 
 from collections import Counter
@@ -17,9 +17,7 @@ from msgengine.sw.errors import RunError, UsageError
 from msgengine.tb.cli.program import run_program
 from msgengine.tb.progress import progress_bar
 from msgengine.tb.signoff.fault_runs.scenarios import SCENARIOS
-from msgengine.tb.signoff.fault_runs.trial import MISSED, RIGHT, Verdict, run_trial
-
-_ENOUGH_TO_STRIKE = 10  # runs of one scenario
+from msgengine.tb.signoff.fault_runs.trial import RIGHT, Verdict, run_trial
 
 
 def sign_off(
@@ -41,19 +39,16 @@ def sign_off(
     print(_table(verdicts))
     if failed := [each.seed for each in verdicts if each.violation]:
         raise RunError(f"{len(failed)} runs failed; repeat one with --first {failed[0]} --runs 1")
-    for name, count in Counter(each.scenario for each in verdicts if not each.strikes).items():
-        if count == sum(each.scenario == name for each in verdicts) >= _ENOUGH_TO_STRIKE:
-            raise RunError(f"{name} struck in none of its {count} runs")
 
 
 def _table(verdicts: Sequence[Verdict]) -> str:
     groups = {each.name: [v for v in verdicts if v.scenario == each.name] for each in SCENARIOS}
-    heads = ("runs", "strikes", MISSED, RIGHT, "error", "FAILED")
+    heads = ("runs", "strikes", RIGHT, "error", "FAILED")
     lines = [f"{'scenario':<24}{'  '.join(heads)}  errors by root cause"]
     for name, group in {**groups, "all": verdicts}.items():
         outcomes = Counter(each.outcome for each in group if not each.violation)
         cells = [len(group), sum(each.strikes for each in group)]
-        cells += [outcomes.pop(MISSED, 0), outcomes.pop(RIGHT, 0), outcomes.total()]
+        cells += [outcomes.pop(RIGHT, 0), outcomes.total()]
         cells.append(sum(bool(each.violation) for each in group))
         row = "  ".join(f"{cell:>{len(head)}}" for cell, head in zip(cells, heads, strict=True))
         errors = ", ".join(f"{status} {count}" for status, count in outcomes.most_common())

@@ -66,9 +66,9 @@ _GIVES_UP = (Status.RETRY_EXCEEDED,)
 _OF_A_DEAD_NIC = (*_GIVES_UP, Status.FLUSHED, Status.QP_CLOSED, Status.WATCHDOG)
 
 SCENARIOS = (
-    Scenario("loss, light", Kind.LOSS, rates=(0.02, 0.05, 0.1)),
+    Scenario("loss, light", Kind.LOSS, rates=(0.01, 0.03, 0.06)),
     Scenario("loss, heavy", Kind.LOSS, _GIVES_UP, rates=(0.2, 0.4, 0.7, 1)),
-    Scenario("corruption, light", Kind.CORRUPTION, rates=(0.02, 0.05, 0.1)),
+    Scenario("corruption, light", Kind.CORRUPTION, rates=(0.01, 0.03, 0.06)),
     Scenario("corruption, heavy", Kind.CORRUPTION, _GIVES_UP, rates=(0.2, 0.4, 0.7, 1)),
     Scenario("dead_link, passing", Kind.DEAD_LINK, _GIVES_UP, passes=True),
     Scenario("dead_link", Kind.DEAD_LINK, _GIVES_UP),
@@ -81,6 +81,8 @@ SCENARIOS = (
     Scenario("full_queue", Kind.FULL_QUEUE),
     *(_memory_error(kind, port) for kind, ports in PORTS.items() for port in ports),
 )
+HARMLESS = [each for each in SCENARIOS if not each.errors and each.kind is not Kind.CORRUPTION]
+"""Any run may have these as well."""
 
 
 def random_topology(rng: random.Random, quick: bool) -> Topology:

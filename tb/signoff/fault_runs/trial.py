@@ -13,14 +13,15 @@ from msgengine.sw.errors import Error
 from msgengine.sw.faults import Kind
 from msgengine.tb.native.simulation import NativeSimulation
 from msgengine.tb.signoff.fault_runs.guards import guard_memory
-from msgengine.tb.signoff.fault_runs.scenarios import SCENARIOS, Scenario, random_topology
+from msgengine.tb.signoff.fault_runs.scenarios import HARMLESS, SCENARIOS, Scenario, random_topology
 from msgengine.tb.signoff.fault_runs.workloads import RandomCollective, Signals, Workload
 
 RIGHT = "right"
-MISSED = "not struck"
 CYCLE_LIMIT = 1 << 27
 """Of one run. A rank that waits for a dead one takes up to 2^25, and the driver as long again."""
 _QUIET_CYCLES = 100_000
+_MOST_TRIES = 50
+_ODDS_OF_ANOTHER = 0.12  # for each harmless fault
 _ELSEWHERE = ("REMOTE_MEMORY", "REMOTE_LENGTH", "REMOTE_FAILED", "RETRY_EXCEEDED")
 
 
@@ -30,7 +31,7 @@ class Verdict:
     scenario: str
     setting: str
     outcome: str
-    """RIGHT, MISSED, or the status of the error."""
+    """RIGHT, or the status of the error."""
     strikes: int
     violation: str | None
 
@@ -67,30 +68,37 @@ class _Trial:
         doorbell = "classic" if classic else "express"
         self.cluster = Cluster(sim=self._simulation, doorbell=doorbell)
         self.setting = [f"{topology.ranks} ranks", f"{doorbell} doorbell"]
-        self.step, self.outcome, self.strikes = "setting up", MISSED, 0
+        self.step, self.outcome, self.strikes = "setting up", RIGHT, 0
 
     def run(self) -> None:
+        self._memories = guard_memory(self.cluster.driver)
+        self._stream = self.cluster.driver.stream()
+        for _ in range(_MOST_TRIES):
+            self._try()
+            if self.strikes:
+                return
+        raise _Violation("the fault never struck")
+
+    def _try(self) -> None:
+        """With new work and a new moment, since a fault may find nothing to strike."""
         cluster, rng, scenario = self.cluster, self._rng, self._scenario
-        self._memories = guard_memory(cluster.driver)
-        self._stream = cluster.driver.stream()
         self._workload: Workload = (
             Signals(cluster, self._stream, rng)
             if self._signals
             else RandomCollective(cluster, self._stream, rng, scenario.port in ("a", "b", "s"))
         )
-        self.setting.append(self._workload.name)
-        cycles = self._require_right("before the fault")
+        self.setting[2:] = [self._workload.name]
+        cycles, earlier = self._require_right("before the fault"), len(cluster.strikes())
 
         options: dict[str, Any] = scenario.options(rng, cluster.topology, cycles)
         cluster.inject(scenario.kind, **options)
-        if rng.random() < 0.15:
-            cluster.inject("loss", rate=0.03)
-        if rng.random() < 0.15:
-            cluster.inject("slow_rank", rank=rng.randrange(cluster.ranks), rate=0.8)
-        self.setting += [fault for fault, _ in cluster.strikes()]
+        for harmless in HARMLESS:
+            if rng.random() < _ODDS_OF_ANOTHER:
+                cluster.inject(harmless.kind, **harmless.options(rng, cluster.topology, cycles))
+        self.setting += [fault for fault, _ in cluster.strikes()[earlier:]]
         error = self._replay("with the fault")
-        self.strikes = cluster.strikes()[0][1]
-        self.outcome = error.record.status.name if error else RIGHT if self.strikes else MISSED
+        self.strikes = cluster.strikes()[earlier][1]
+        self.outcome = error.record.status.name if error else RIGHT
         self._judge(error, options)
         if error and scenario.kills_a_nic:
             self._require_right("on the other NICs")
