@@ -192,7 +192,7 @@ class Simulation(ABC):
     def traffic(self) -> Traffic: ...
 
     def inject(self, fault: Fault) -> None:
-        """Make a fault happen, counting its times from the next `Device.post`."""
+        """Make a fault happen, counting its times from the next `Device.post` or `start_pe`."""
         raise UsageError(f"{self.name} cannot inject faults")
 
     def repair(self) -> None:  # noqa: B027

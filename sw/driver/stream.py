@@ -19,6 +19,7 @@ from msgengine.sw.driver.chip import Chip
 from msgengine.sw.driver.connections import Connections
 from msgengine.sw.driver.cores import has_call, start_cores
 from msgengine.sw.driver.device_counts import bind_device_counts
+from msgengine.sw.driver.flushes import await_flushes
 from msgengine.sw.driver.queue import Batch, Queue
 from msgengine.sw.driver.records import Completion, DeviceError, hung
 from msgengine.sw.driver.trigger import Trigger, limit_polls
@@ -178,6 +179,8 @@ class Stream:
         packets = list(zip(batch.records, batch.images, strict=True))
         is_hang = hung(batch.records, batch.stuck) and not dead
         hang = explain_hang(self._chips, packets) if is_hang else ""
+        failed = {record.rank for record in batch.records if record.status is not Status.OK}
+        await_flushes(self._simulation, [self._chips[rank] for rank in sorted(failed)])
         with suppress(UsageError):  # Without QPs to move to, the next submission says so.
             self._recover()
         return DeviceError(batch.records, batch.stuck, hang, dead, self._connections.avoided)

@@ -8,6 +8,7 @@ from msgengine.hw.abi import posted
 from msgengine.hw.abi.packet import RECORD, SEQUENCE_BITS
 from msgengine.hw.abi.posted import Kind, Target
 from msgengine.hw.abi.registers import DispatcherRegisters
+from msgengine.hw.abi.status import Status
 from msgengine.hw.config import FULL
 from msgengine.sw import pe
 from msgengine.sw.device import Device, Endpoint, Health, Region, Traffic
@@ -32,7 +33,7 @@ class Host:
 
     def __init__(self) -> None:
         self.accesses_during_run = 0
-        self.at_next_post: list[Callable[[], None]] = []
+        self.at_next_start: list[Callable[[], None]] = []
         self._heads: dict[tuple[int, int], int] = {}  # by rank and stream: the next to retire
 
     def receive(self, rank: int, address: int, message: int) -> None:
@@ -40,6 +41,11 @@ class Host:
         if posted.ADDRESS["kind"].get(address) == Kind.RETIRED:
             stream = posted.ADDRESS["queue"].get(address)
             self.set_head(rank, stream, RECORD["sequence"].get(message) + 1)
+
+    def note_start(self) -> None:
+        """The host is starting some work."""
+        while self.at_next_start:
+            self.at_next_start.pop(0)()
 
     def traffic(self, transport: Transport) -> Traffic:
         return Traffic(
@@ -104,8 +110,7 @@ class ModelledDevice(Device):
 
     def post(self, address: int, message: bytes) -> None:
         self._count()
-        while self._host.at_next_post:
-            self._host.at_next_post.pop(0)()
+        self._host.note_start()
         if self.condition.alive:
             self._post(address, message)
 
@@ -127,7 +132,10 @@ class ModelledDevice(Device):
 
     def start_pe(self, number: int, program: Sequence[pe.Instruction]) -> None:
         self._count()
+        self._host.note_start()
         self.pes.start(number, program)
+        if not self.condition.alive:
+            self.pes.reset(Status.RANK_DEAD)
 
     def stop_pe(self, number: int) -> None:
         self._count()

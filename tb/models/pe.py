@@ -82,14 +82,21 @@ class Pe:
             self.running = True
             self._resume()
 
-    def stop(self) -> None:
+    def stop(self, cause: Status = Status.ABORTED) -> None:
         if self.running or not self._stamps:
             self.running = True
-            self._fail(Status.ABORTED, max(0, len(self._stamps) - 1))
+            self._fail(cause, max(0, len(self._stamps) - 1))
             self._report_if_drained()
+
+    def abandon(self, cause: Status) -> None:
+        """Stop, without waiting for the requests under way."""
+        self._requests.clear()
+        self.stop(cause)
 
     def on_completion(self, message: int) -> None:
         tag, status = COMPLETION["tag"].get(message), Status(COMPLETION["status"].get(message))
+        if tag not in self._requests:  # abandoned
+            return
         position, post = self._requests.pop(tag)
         self._free_tags.append(tag)
         self._credits_used[post.nic] -= 1

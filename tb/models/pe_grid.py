@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from msgengine.hw.abi.posted import ADDRESS, Kind
+from msgengine.hw.abi.status import Status
 from msgengine.sw import pe
 from msgengine.sw.errors import UsageError
 from msgengine.tb.models.pe import Pe, Ports
@@ -30,6 +31,11 @@ class PeGrid:
     def stop(self, number: int) -> None:
         if number in self._unreported:
             self._tell(self._unreported[number].stop)
+
+    def reset(self, cause: Status) -> None:
+        """The chip has been reset, so no completion will come."""
+        for each in self._unreported.values():
+            each.abandon(cause)
 
     def write(self, address: int, message: int) -> None:
         """A posted write. Only the completion of a PE's own request means anything."""

@@ -3,6 +3,7 @@
 import ctypes
 from collections.abc import Sequence
 
+from msgengine.hw.abi.status import Status
 from msgengine.sw.device import Simulation
 from msgengine.sw.faults import Fault, Kind
 from msgengine.tb.models.faults import Episode
@@ -46,6 +47,8 @@ class NativeInjector(RtlInjector):
         self._kernel.report.next_cycle = 0
         self._transport.reset(rank)
         self._chips[rank].forget_accesses()
+        is_death = episode.fault.kind is Kind.DEAD_RANK
+        self._chips[rank].pes.reset(Status.RANK_DEAD if is_death else Status.CHIP_RESET)
         self._liveness.note(cycle)
         self._resets[rank] += 1
         self._update_health(rank)

@@ -51,7 +51,7 @@ class Injector:
             )
         episode = Episode(fault, f"{self._simulation.seed}/{len(self._episodes)}")
         self._episodes.append(episode)
-        self._host.at_next_post.append(lambda: self._schedule(episode, start))
+        self._host.at_next_start.append(lambda: self._schedule(episode, start))
 
     def repair(self) -> None:
         for episode in self._episodes:

@@ -104,6 +104,7 @@ class Nic:
         self.resources.port.lossy = True
         for qp in self._qps.values():
             qp.sender.expect_losses()
+            qp.receiver.expect_losses()
 
     def on_answer(self, word: int, request: int) -> None:
         answer, number = Answer(link.ANSWER["answer"].get(word)), link.ANSWER["qp"].get(word)

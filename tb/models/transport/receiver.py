@@ -33,7 +33,7 @@ class Receiver:
         self._pulling = False
         self._buffer: Request | None = None  # the RECV of the SEND under way
         self._placed: Request | None = None  # a WRITE_IMM that lacks only its RECV
-        self._peer_parked = False
+        self._peer_parked = self._invited = False
         self._pulled_for = self._turned_back = -1  # attempts of the sender
         self._failure = Status.REMOTE_FAILED
         self._timer = RetryTimer(connection.nic.port, self._on_timeout)
@@ -76,15 +76,20 @@ class Receiver:
             self._peer_parked = False
             self._invite()
 
+    def expect_losses(self) -> None:
+        if self._invited:
+            self._timer.start()
+
     def stop(self) -> None:
         """Leave no peer waiting. A parked one sends again, and so finds this end closed."""
         self.on_recv_posted()
-        self._timer.running = False
+        self._invited = self._timer.running = False
         if self._waiting or self._placed:
             self._connection.reply(self.nak)
         self._drop_waiting()
 
     def _invite(self) -> None:
+        self._invited = True
         self._connection.reply(Ready())
         self._timer.start()
 
@@ -123,8 +128,8 @@ class Receiver:
     def _pull(self, attempt: int) -> None:
         self._pulling = True
         self._pulled_for = attempt
-        if self._timer.running:
-            self._timer.running = False
+        if self._invited:
+            self._invited = self._timer.running = False
             self._timer.note_progress()
         self._connection.command(Command.PULL_RECV)
 
