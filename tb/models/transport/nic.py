@@ -16,6 +16,11 @@ from msgengine.tb.models.transport.wire import (
     Request,
 )
 
+_FIELDS = [  # those that a NIC reads; every message is unpacked, so the rest would cost time
+    (name, posted.REQUEST[name].lsb, posted.REQUEST[name].max)
+    for name in ("opcode", "length", "local_addr", "lkey", "remote_addr", "rkey", "imm")
+]
+
 
 class _QueuePair:
     def __init__(self, connection: Connection) -> None:
@@ -51,7 +56,7 @@ class _QueuePair:
                 self.close()
 
     def _unpack(self, word: int) -> Request:
-        request = posted.REQUEST.unpack(word)
+        request = {name: word >> lsb & mask for name, lsb, mask in _FIELDS}
         if saboteur := self.connection.nic.saboteur:
             saboteur.alter(request)
         return request

@@ -18,7 +18,7 @@ PIPELINE_REQUESTS = 16
 """Requests that a NIC has pulled, or is owed, and has not wholly sent."""
 
 Request = dict[str, int]
-"""The fields of a `posted.REQUEST`."""
+"""Fields of a `posted.REQUEST`."""
 
 Payload = Any
 """Bytes that a `Dma` has read, in a form that only it knows."""

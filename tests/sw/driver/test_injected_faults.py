@@ -1,4 +1,4 @@
-"""What the seeded fault runs leave out: other simulators, several streams, PEs and exact moments."""
+"""What the seeded fault runs leave out: other simulators, streams, PEs and exact moments."""
 
 from dataclasses import replace
 
@@ -120,7 +120,11 @@ def test_a_reset_clears_the_rtl_and_every_stream_recovers():
         cluster.inject("reset:rank=1,at=400")
         error = failure(all_reduce, cluster)
         assert str(error) == "rank 1: CHIP_RESET. The chip was reset before the packet had ended."
-        assert cluster.driver.counters(1)["engine.wqes"] == 0 < cluster.driver.counters(0)["engine.wqes"]
+        assert (
+            cluster.driver.counters(1)["engine.wqes"]
+            == 0
+            < cluster.driver.counters(0)["engine.wqes"]
+        )
 
         busy.submit(busy.load({1: setter}))
         assert [each.status for each in failure(busy.wait).records] == [Status.CHIP_RESET] * 2

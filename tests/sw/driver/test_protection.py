@@ -63,7 +63,14 @@ def victim():
 
 @pytest.mark.parametrize("verb", ["write", "write_imm"])
 def test_one_byte_past_either_edge_and_nothing_is_written(victim, verb):
-    for offset, length in [(-1, 1), (-1, 2), (SIZE, 1), (SIZE - 1, 2), (0, SIZE + 1), (-1, SIZE + 2)]:
+    for offset, length in [
+        (-1, 1),
+        (-1, 2),
+        (SIZE, 1),
+        (SIZE - 1, 2),
+        (0, SIZE + 1),
+        (-1, SIZE + 2),
+    ]:
         assert victim.write(BASE + offset, length, verb=verb) is REFUSED, (offset, length)
     assert victim.ones() == []
     assert {victim.write(BASE + at, 1, verb=verb) for at in (0, SIZE - 1)} == {Status.OK}
