@@ -205,6 +205,7 @@ class Stream:
         self._reopen()
 
     def _reopen(self) -> None:
+        health.examine(self._chips)  # A ring must not start on a chip that has just been reset.
         for ring in self._queue.rings:
             ring.resume()
         try:

@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import dataclass, replace
+from typing import Any
 
 from msgengine.hw.abi.status import Status
 from msgengine.sw.faults import NIC_PORTS, PORTS, Kind
@@ -26,11 +27,11 @@ class Scenario:
     def kills_a_nic(self) -> bool:
         return self.kind in (Kind.DEAD_LINK, Kind.DEAD_NIC) and not self.passes
 
-    def options(self, rng: random.Random, topology: Topology, cycles: int) -> dict[str, object]:
+    def options(self, rng: random.Random, topology: Topology, cycles: int) -> dict[str, Any]:
         """For a run that takes `cycles` without a fault."""
         one_shot = self.kind in (*PORTS, Kind.BAD_KEY, Kind.SHORT_RECV)
         at = int(cycles * rng.random() ** (3 if one_shot or self.rates else 1))
-        options: dict[str, object] = {"at": at, "port": self.port}
+        options: dict[str, Any] = {"at": at, "port": self.port}
         is_random = self.kind in (Kind.LOSS, Kind.CORRUPTION)
         if not is_random or rng.random() < 0.3:
             options["rank"] = rng.randrange(topology.ranks)

@@ -90,7 +90,7 @@ class _Trial:
         self.setting[2:] = [self._workload.name]
         cycles, earlier = self._require_right("before the fault"), len(cluster.strikes())
 
-        options: dict[str, Any] = scenario.options(rng, cluster.topology, cycles)
+        options = scenario.options(rng, cluster.topology, cycles)
         cluster.inject(scenario.kind, **options)
         for harmless in HARMLESS:
             if rng.random() < _ODDS_OF_ANOTHER:
@@ -132,7 +132,7 @@ class _Trial:
         """A run that reports no error must be right."""
         self.step, self._deadline = step, self._simulation.now + CYCLE_LIMIT
         self._workload.refill(self._rng.getrandbits(32))
-        self._stream.submit(self._workload.work)
+        self._stream.submit(*[self._workload.work] * self._workload.times)
         try:
             self._cycles, error = self._stream.wait().cycles or 0, None
         except DeviceError as caught:

@@ -11,6 +11,7 @@ from msgengine.sw.compiler import Program
 from msgengine.sw.driver import Buffer, Stream, Work
 from msgengine.sw.elements import NUMPY_TYPES, Array
 from msgengine.sw.errors import UsageError
+from msgengine.sw.names import counted
 from msgengine.sw.random_data import RandomArray
 from msgengine.sw.schedule import Space
 from msgengine.sw.schedule.collective import COLLECTIVES
@@ -23,6 +24,8 @@ _WATCHDOG_LOG2 = 21  # longer than all retries on a small topology; a WAIT polls
 class Workload(ABC):
     name: str
     work: Work
+    times = 1
+    """How often a run queues it."""
 
     def __init__(self) -> None:
         self._expected: list[tuple[Buffer, int, bytes]] = []
@@ -44,7 +47,8 @@ class RandomCollective(Workload):
         self._program = program = _random_program(cluster, rng, reduces)
         in_place, ranks = program.schedule.in_place, range(cluster.ranks)
         self.name = f"{program} of {program.count} {NUMPY_TYPES[program.dtype].name}"
-        self.name += " in place" * in_place
+        self.times = 1 if in_place else rng.choice([1, 1, 1, 2, 3])
+        self.name += " in place" if in_place else f", queued {counted(self.times, 'time')}"
 
         def allocate(space: Space) -> list[Buffer]:
             return [cluster.driver.allocate(rank, program.size(rank, space)) for rank in ranks]
