@@ -1,6 +1,6 @@
 """How work ended."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 from msgengine.hw.abi.status import Status
@@ -73,7 +73,7 @@ class DeviceError(RunError):
     ) -> None:
         self.records = list(records)
         self.dead_nics = list(dead_nics)
-        self.record = _root_cause(records)
+        self.record = _root_cause(records, {rank for rank, _ in dead_nics})
         message = str(self.record)
         if stuck and self.record.status is Status.ABORTED:
             message = message.removesuffix(Status.ABORTED.description)
@@ -99,10 +99,11 @@ def hung(records: Sequence[Record], stuck: bool) -> bool:
     return status is Status.WATCHDOG or (stuck and status in (Status.ABORTED, Status.REMOTE_FAILED))
 
 
-def _root_cause(records: Sequence[Record]) -> Record:
-    return min((each for each in records if each.status is not Status.OK), key=_remoteness)
+def _root_cause(records: Sequence[Record], with_dead_nic: Container[int] = ()) -> Record:
+    def remoteness(record: Record) -> tuple[int, int, int]:
+        kind = _CONSEQUENCES.index(record.status) if record.status in _CONSEQUENCES else -1
+        if record.rank in with_dead_nic and record.status in (Status.FLUSHED, Status.QP_CLOSED):
+            kind = 0  # the NIC's own doing
+        return kind, record.submission, record.end_cycle
 
-
-def _remoteness(record: Record) -> tuple[int, int, int]:
-    kind = _CONSEQUENCES.index(record.status) if record.status in _CONSEQUENCES else -1
-    return kind, record.submission, record.end_cycle
+    return min((each for each in records if each.status is not Status.OK), key=remoteness)
