@@ -1,33 +1,17 @@
 """`--fault`, and the commands and the Python of docs/faults.md."""
 
-import json
 import re
-import sys
 from pathlib import Path
 
 import pytest
 
 from msgengine.sw.faults import PORTS, Kind
-from msgengine.tb.cli.main import main
 
 PAGE = (Path(__file__).parents[3] / "docs/faults.md").read_text()
 
 
-@pytest.fixture
-def msgengine(monkeypatch, capsys, tmp_path):
-    monkeypatch.chdir(tmp_path)
-
-    def call(line):
-        monkeypatch.setattr(sys, "argv", ["msgengine", *line.split()])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return call
-
-
-def test_the_commands_of_the_page(msgengine):
-    (status, out, _), failed = map(msgengine, re.findall(r"^msgengine (.*)", PAGE, re.MULTILINE))
+def test_the_commands_of_the_page(cli):
+    (status, out, _), failed = map(cli, re.findall(r"^msgengine (.*)", PAGE, re.MULTILINE))
     assert status == 0
     assert re.search(r"faults +loss:rate=0.02 struck [1-9].*slow_rank:rank=1,rate=0.9 struck", out)
     assert failed[0] == 1
@@ -44,21 +28,19 @@ def test_the_page_has_every_kind_and_port():
     assert [name for name in names if f"`{name}`" not in PAGE] == []
 
 
-def test_exec(msgengine):
-    assert msgengine("compile all_gather --ranks 2 --size 256K --sim reference -o job")[0] == 0
-    status, out, _ = msgengine("exec job --sim reference --fault corruption:rate=0.1 --json")
-    ((fault, strikes),) = (each.values() for each in json.loads(out)["faults"])
+def test_exec(cli):
+    assert cli("compile all_gather --ranks 2 --size 256K --sim reference -o job")[0] == 0
+    status, out, _ = cli("exec job --sim reference --fault corruption:rate=0.1 --json")
+    ((fault, strikes),) = (each.values() for each in out["faults"])
     assert (status, fault) == (0, "corruption:rate=0.1")
     assert strikes > 0
-    status, _, err = msgengine("exec job --sim reference --fault short_recv:rank=1")
+    status, _, err = cli("exec job --sim reference --fault short_recv:rank=1")
     assert status == 1
     assert "_LENGTH" in err
 
 
-def test_perf(msgengine):
-    status, out, _ = msgengine(
-        "perf all_gather -g 2 --engines 1 --size 256K --fault loss:rate=0.05"
-    )
+def test_perf(cli):
+    status, out, _ = cli("perf all_gather -g 2 --engines 1 --size 256K --fault loss:rate=0.05")
     assert status == 0
     assert "# Injected: loss:rate=0.05" in out
 
@@ -67,7 +49,7 @@ def test_perf(msgengine):
     ("fault", "message"),
     [("reset:rank=9", "fault 'reset:rank=9': rank must be"), ("reset:rank=0", "cannot inject")],
 )
-def test_mistakes(msgengine, fault, message):
-    status, out, err = msgengine(f"run barrier --sim reference --fault {fault}")
+def test_mistakes(cli, fault, message):
+    status, out, err = cli(f"run barrier --sim reference --fault {fault}")
     assert (status, out) == (2, "")
     assert message in err

@@ -1,29 +1,13 @@
 """`msgengine compile`, `exec` and `verify`, as a script uses them."""
 
 import json
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 from typer.main import get_command
 
-from msgengine.tb.cli.main import app, main
-
-
-@pytest.fixture
-def cli(monkeypatch, capsys, tmp_path):
-    """Gives a command line's status, output and errors."""
-    monkeypatch.chdir(tmp_path)
-
-    def cli(line):
-        monkeypatch.setattr(sys, "argv", ["msgengine", *line.split()])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        out, err = capsys.readouterr()
-        return stop.value.code, json.loads(out) if out and "--json" in line else out, err
-
-    return cli
+from msgengine.tb.cli.main import app
 
 
 def test_compile_has_the_options_of_run():

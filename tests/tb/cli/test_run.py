@@ -57,6 +57,7 @@ def test_json(run):
         "root": None,
         "overflow": [],
         "invalid": [],
+        "faults": [],
         "sim": "reference",
         "ranks": 3,
         "dtype": "float16",
