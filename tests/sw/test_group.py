@@ -171,8 +171,8 @@ def test_many_more_jobs(data):
 
 
 @pytest.mark.parametrize("ranks", [1, 3, 4])
-def test_counts_around_the_number_of_ranks(ranks):
-    with Cluster(ranks, "reference", engines=1) as cluster:
+def test_counts_around_the_number_of_ranks(ranks, sim):
+    with Cluster(ranks, sim, engines=1) as cluster:
         for (name, algorithm), in_place in itertools.product(PAIRS[len(EVERY) :], (False, True)):
             for count in (0, 1, ranks - 1, ranks + 1)[in_place::2]:
                 Case(name, ranks, count, seed=count).run(cluster, algorithm, in_place)
@@ -180,8 +180,8 @@ def test_counts_around_the_number_of_ranks(ranks):
 
 @pytest.mark.parametrize("ranks", [5, 6, 7, 24])
 @pytest.mark.parametrize("algorithm", list(OFFERED)[1:])
-def test_awkward_numbers_of_ranks(ranks, algorithm):
-    with Cluster(ranks, "reference", engines=1, seed=ranks) as cluster:
+def test_awkward_numbers_of_ranks(ranks, algorithm, sim):
+    with Cluster(ranks, sim, engines=1, seed=ranks) as cluster:
         for name in OFFERED[algorithm][: 1 if ranks > 7 else None]:
             Case(name, ranks, 25, seed=ranks).run(cluster, algorithm, in_place=ranks % 2 == 0)
 
@@ -193,9 +193,9 @@ def test_an_algorithm_names_the_collectives_that_it_does(cluster):
 
 
 @pytest.mark.parametrize("first", EVERY)
-def test_every_pair_back_to_back_with_skew(first):
+def test_every_pair_back_to_back_with_skew(first, sim):
     choice = random.Random(first)
-    with Cluster(3, "reference", engines=1, seed=EVERY.index(first)) as cluster:
+    with Cluster(3, sim, engines=1, seed=EVERY.index(first)) as cluster:
         stream = cluster.driver.stream()
         for second in EVERY:
             cases = [Case(name, 3, 70, seed=choice.randrange(99)) for name in (first, second)]

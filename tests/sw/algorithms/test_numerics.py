@@ -12,17 +12,19 @@ BFLOAT16 = ml_dtypes.bfloat16
 each_algorithm = pytest.mark.parametrize("algorithm", BUILT_IN)
 
 
-def on_racks(ranks, rack_size, seed=0, engines=1):
+def on_racks(ranks, rack_size, seed=0, engines=1, sim="reference"):
     topology = Topology(ranks, engines=engines, rack_size=rack_size)
-    return Cluster(sim="reference", topology=topology, seed=seed)
+    return Cluster(sim=sim, topology=topology, seed=seed)
 
 
 @each_algorithm
 @pytest.mark.parametrize("op", ["sum", "avg"])
-def test_every_rank_and_run_gets_the_same_bits_near_the_exact_sum(algorithm, op, random_arrays):
+def test_every_rank_and_run_gets_the_same_bits_near_the_exact_sum(
+    algorithm, op, sim, random_arrays
+):
     arrays, results = random_arrays(7, 999, "bfloat16"), set()
     for seed, in_place in enumerate((False, True)):
-        with on_racks(7, 4, seed, engines=1 + seed) as cluster:
+        with on_racks(7, 4, seed, engines=1 + seed, sim=sim) as cluster:
             outputs = cluster.all_reduce(arrays, op, algorithm, in_place).outputs
         results |= {output.tobytes() for output in outputs}
     assert len(results) == 1
@@ -40,19 +42,19 @@ def test_sixteen_ranks_are_summed_in_rank_order_and_rounded_once(algorithm, rand
 
 
 @each_algorithm
-def test_a_nan_on_any_rank_wins_and_zeros_are_ordered(algorithm):
+def test_a_nan_on_any_rank_wins_and_zeros_are_ordered(algorithm, sim):
     nans, zeros = np.where(np.eye(5), np.nan, 1), np.where(np.eye(5), -0.0, 0.0)
     arrays = np.hstack([nans, zeros, -zeros]).astype(np.float16)
-    with on_racks(5, 3) as cluster:
+    with on_racks(5, 3, sim=sim) as cluster:
         for op, zero in (("min", 0x8000), ("max", 0)):
             for output in cluster.all_reduce(arrays, op, algorithm).outputs:
                 assert output.view(np.uint16).tolist() == [0x7E00] * 5 + [zero] * 10
 
 
-def test_the_average_of_the_largest_value_is_that_value_except_hop_by_hop():
+def test_the_average_of_the_largest_value_is_that_value_except_hop_by_hop(sim):
     largest = ml_dtypes.finfo(BFLOAT16).max
     arrays = [np.full(10, largest)] * 10
-    with on_racks(10, 16) as cluster:
+    with on_racks(10, 16, sim=sim) as cluster:
         result = cluster.all_reduce(arrays, "avg")
         assert (np.array(result.outputs) == largest).all()
         assert result.overflow == ()

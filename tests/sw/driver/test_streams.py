@@ -10,6 +10,12 @@ from msgengine.hw.abi.memory import HBM, SRAM
 from msgengine.hw.abi.packet import DESCRIPTOR
 
 
+@pytest.fixture
+def on_sim(sim):
+    with Cluster(4, sim) as cluster:
+        yield cluster
+
+
 def allocate(cluster, size, **place):
     return [cluster.driver.allocate(rank, size, **place) for rank in range(cluster.ranks)]
 
@@ -29,9 +35,9 @@ def assert_hold(buffers, expected):
         assert buffer.read().tobytes() == expected.tobytes()
 
 
-def test_replay_with_new_data(cluster, random_arrays, ring_sum):
-    stream = cluster.driver.stream()
-    work, buffers = bind(cluster, stream, random_arrays(4, 33))
+def test_replay_with_new_data(on_sim, random_arrays, ring_sum):
+    stream = on_sim.driver.stream()
+    work, buffers = bind(on_sim, stream, random_arrays(4, 33))
     for seed in range(3):
         arrays = random_arrays(4, 33, seed=seed)
         for buffer, array in zip(buffers, arrays, strict=True):
@@ -99,9 +105,9 @@ def test_two_streams_started_in_opposite_orders(seed, random_arrays, ring_sum):
 
 @pytest.mark.parametrize("first_sequence", [0, 2**32 - 3])
 @pytest.mark.parametrize("slots", [1, 4])
-def test_a_full_ring_holds_the_host_back(cluster, slots, first_sequence):
-    stream = cluster.driver.stream(slots=slots, first_sequence=first_sequence)
-    counter, graph = cluster.driver.allocate(0, 8), Subgraph()
+def test_a_full_ring_holds_the_host_back(on_sim, slots, first_sequence):
+    stream = on_sim.driver.stream(slots=slots, first_sequence=first_sequence)
+    counter, graph = on_sim.driver.allocate(0, 8), Subgraph()
     graph.set(counter.addr, 1, add=True)
     work = stream.load({0: graph})
     stream.enqueue(*[work] * slots)
@@ -121,9 +127,9 @@ def test_a_full_ring_holds_the_host_back(cluster, slots, first_sequence):
         {"addr": SRAM.stop - 404, "memory": "sram"},
     ],
 )
-def test_far_addresses(cluster, place, random_arrays, ring_sum):
-    stream, arrays = cluster.driver.stream(), random_arrays(4, 101)
-    work, buffers = bind(cluster, stream, arrays, **place)
+def test_far_addresses(on_sim, place, random_arrays, ring_sum):
+    stream, arrays = on_sim.driver.stream(), random_arrays(4, 101)
+    work, buffers = bind(on_sim, stream, arrays, **place)
     stream.submit(work)
     stream.wait()
     assert buffers[0].addr == place["addr"]
