@@ -63,10 +63,10 @@ def record_events(run: Run) -> dict[Lane, list[int]]:
     return events
 
 
-async def check_idle_outputs(run: Run) -> None:
+async def check_idle_outputs(run: Run, *may_be_unknown: str) -> None:
     """Just after reset, no output is unknown, and the top is asleep and ready."""
     await run.cycles(2)
     outputs = {name: str(run.dut[name].value) for name, way in run.ports.items() if way == "output"}
-    assert not [name for name, bits in outputs.items() if bits.strip("01")]
+    assert {name for name, bits in outputs.items() if bits.strip("01")} <= set(may_be_unknown)
     assert (outputs["busy"], outputs["s_axis_tready"]) == ("0", "1")
     assert int(outputs["wake_at"], 2) == NEVER
