@@ -13,6 +13,15 @@ def _bare(name: str) -> str:
     return re.sub(r"[-_\s]", "", name).lower()
 
 
+def quoted(value: object) -> str:
+    """A piece of the user's input, short and printable enough for a message."""
+    try:
+        text = repr(value)
+    except ValueError:  # Python refuses to write these out.
+        return "a number of thousands of digits"
+    return text if len(text) <= 40 else f"{text[:36]}..."
+
+
 def choose(
     what: str, name: object, choices: Mapping[str, T], aliases: Mapping[str, str] | None = None
 ) -> T:
@@ -20,7 +29,7 @@ def choose(
     spellings = {_bare(known): known for known in choices}
     spellings |= {_bare(alias): known for alias, known in (aliases or {}).items()}
     if not isinstance(name, str) or _bare(name) not in spellings:
-        raise UsageError(f"unknown {what} {name!r}; choose from {', '.join(choices)}")
+        raise UsageError(f"unknown {what} {quoted(name)}; choose from {', '.join(choices)}")
     return choices[spellings[_bare(name)]]
 
 

@@ -12,6 +12,7 @@ from numpy.lib import format as npy_format
 from msgengine.hw.abi.wqe import DataType
 from msgengine.sw.elements import NUMPY_TYPES, Array, element_type
 from msgengine.sw.errors import UsageError
+from msgengine.sw.names import quoted
 from msgengine.sw.outfile import drafts_for
 
 _CARRIERS = {
@@ -23,14 +24,15 @@ _CARRIERS = {
 _LONGEST_HEADER = 1 << 16
 
 
-def read_array(path: Path, dtype: DataType | None = None) -> Array:
+def read_array(path: Path, dtype: DataType | None = None, option: str = "--dtype") -> Array:
     """A file's array, of a type that the engine has. Values are never converted.
 
-    `dtype` says what raw bits are; any other file must agree with it.
+    `dtype` says what raw bits are; any other file must agree with it. `option` is how the user
+    gives it.
     """
     try:
         stored = _map(path)
-        return _interpret(stored, dtype)
+        return _interpret(stored, dtype, option)
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from None
     except UsageError as error:
@@ -48,13 +50,14 @@ def _map(path: Path) -> Array:
         wanted, found = math.prod(shape) * dtype.itemsize, path.stat().st_size - file.tell()
         if wanted != found:
             fault = "it is truncated" if found < wanted else "something follows the array"
-            raise UsageError(f"{fault}: shape {shape} needs {wanted} bytes, and there are {found}")
+            needs = f"shape {quoted(shape)} needs {quoted(wanted)} bytes"
+            raise UsageError(f"{fault}: {needs}, and there are {found}")
         try:
             order: Any = "F" if fortran_order else "C"
             data = np.memmap(file, np.uint8, "r", file.tell()) if found else b""
             return np.ndarray(shape, dtype, data, order=order)
         except (ValueError, TypeError):
-            raise UsageError(f"its header is damaged: no array has shape {shape}") from None
+            raise UsageError(f"its header is damaged: no array has shape {quoted(shape)}") from None
 
 
 def _read_header(file: BinaryIO) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
@@ -75,18 +78,18 @@ def _read_header(file: BinaryIO) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     return described
 
 
-def _interpret(stored: Array, dtype: DataType | None) -> Array:
+def _interpret(stored: Array, dtype: DataType | None, option: str) -> Array:
     name = stored.dtype.name
     meanings = [code for code, carriers in _CARRIERS.items() if name in carriers]
     if dtype and dtype in meanings and not stored.dtype.names:
         native = stored.astype(stored.dtype.newbyteorder("="), copy=False)
         return native.view(NUMPY_TYPES[dtype])
     if meanings and not stored.dtype.names and stored.dtype not in NUMPY_TYPES.values():
-        options = " or ".join(f"--dtype {NUMPY_TYPES[code].name}" for code in meanings)
+        options = " or ".join(f"{option} {NUMPY_TYPES[code].name}" for code in meanings)
         raise UsageError(f"the engine has no {name}; if these are a float's bits, add {options}")
     found = element_type(stored.dtype)
     if dtype not in (None, found):
-        raise UsageError(f"it holds {stored.dtype.name}, and --dtype does not convert values")
+        raise UsageError(f"it holds {stored.dtype.name}, and {option} does not convert values")
     return stored
 
 

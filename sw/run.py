@@ -20,6 +20,7 @@ from msgengine.sw.elements import NUMPY_TYPES, Array, element_type
 from msgengine.sw.errors import UsageError
 from msgengine.sw.execution import execute
 from msgengine.sw.faults import read_fault
+from msgengine.sw.names import quoted
 from msgengine.sw.outfile import check_output_folder
 from msgengine.sw.random_data import RandomArray
 from msgengine.sw.report import Report
@@ -200,7 +201,8 @@ def _compare(
 def _numbers(option: str, text: str) -> list[int]:
     words = text.replace(",", " ").split()
     if not words or not all(re.fullmatch("[0-9]{1,15}", word) for word in words):
-        raise UsageError(f"{option} takes whole numbers with commas between them, not {text!r}")
+        wanted = "whole numbers with commas between them"
+        raise UsageError(f"{option} takes {wanted}, not {quoted(text)}")
     return [int(word) for word in words]
 
 

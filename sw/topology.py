@@ -7,6 +7,7 @@ from typing import Any
 from msgengine.hw.config import FULL
 from msgengine.sw.checks import whole_number
 from msgengine.sw.errors import UsageError
+from msgengine.sw.names import quoted
 
 MAX_RANKS = 256
 
@@ -146,16 +147,16 @@ def checked_field(name: str, value: Any) -> int | float | bool:
     """`value` as that field of `Topology` holds it. Raises UsageError if it cannot."""
     if name == "bandwidth_limits":
         if not isinstance(value, bool):
-            raise UsageError(f"{name} must be true or false, not {value!r}")
+            raise UsageError(f"{name} must be true or false, not {quoted(value)}")
         return value
     if name in _WHOLE_RANGES:
         if isinstance(value, bool):
-            raise UsageError(f"{name} must be a whole number, not {value!r}")
+            raise UsageError(f"{name} must be a whole number, not {quoted(value)}")
         return whole_number(name, value, *_WHOLE_RANGES[name])
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        raise UsageError(f"{name} must be a number, not {value!r}")
+        raise UsageError(f"{name} must be a number, not {quoted(value)}")
     least, most = next(span for unit, span in _RANGES_BY_UNIT.items() if name.endswith(unit))
     number: Any = value
     if not least <= number <= most:
-        raise UsageError(f"{name} must be from {least:g} to {most:,}, not {value}")
+        raise UsageError(f"{name} must be from {least:g} to {most:,}, not {quoted(value)}")
     return float(number)

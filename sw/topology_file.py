@@ -11,6 +11,7 @@ from typing import Any
 from msgengine.hw.config import FULL
 from msgengine.sw.checks import whole_number
 from msgengine.sw.errors import UsageError
+from msgengine.sw.names import quoted
 from msgengine.sw.topology import Topology, checked_field
 
 VERSION = 1
@@ -61,12 +62,12 @@ def _values(table: dict[str, Any]) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for written, value in table.items():
         key = written.lower().replace("-", "_")
-        if key in values:
+        if key in values and key in _KEYS:
             raise UsageError(f"{key} is given twice")
         values[key] = value
     version = values.pop("version", VERSION)
     if version != VERSION or isinstance(version, bool):
-        raise UsageError(f"version is {version!r}, but this release reads version {VERSION}")
+        raise UsageError(f"version is {quoted(version)}, but this release reads version {VERSION}")
     for key, value in values.items():
         _require_known(key, value)
         if key != "scale_up_nics":
@@ -79,17 +80,17 @@ def _values(table: dict[str, Any]) -> dict[str, Any]:
 def _require_known(key: str, value: object) -> None:
     if key in _KEYS:
         return
-    if isinstance(value, dict):
-        raise UsageError(f"unknown table [{key}]; all keys stand at the top, outside any table")
+    if isinstance(value, dict) and key.isprintable():
+        raise UsageError(f"unknown table [{key:.40}]; all keys stand at the top, outside any table")
     close = difflib.get_close_matches(key, _KEYS, n=1)
     advice = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(_KEYS)}"
-    raise UsageError(f"unknown key {key!r}; {advice}")
+    raise UsageError(f"unknown key {quoted(key)}; {advice}")
 
 
 def _split_nics(values: dict[str, Any], scale_up: object) -> None:
     """Any two of `nics`, `scale_up_nics` and `scale_out_nics` give the third."""
     if isinstance(scale_up, bool):
-        raise UsageError(f"scale_up_nics must be a whole number, not {scale_up!r}")
+        raise UsageError(f"scale_up_nics must be a whole number, not {quoted(scale_up)}")
     up = whole_number("scale_up_nics", scale_up, 0, values.get("nics", FULL.nics))
     out = values.setdefault("scale_out_nics", values.get("nics", FULL.nics) - up)
     total = values.setdefault("nics", min(max(up + out, 1), FULL.nics))

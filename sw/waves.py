@@ -11,6 +11,7 @@ from msgengine.hw.abi.format import TIME_BITS
 from msgengine.hw.abi.posted import Target
 from msgengine.sw.checks import whole_number
 from msgengine.sw.errors import UsageError
+from msgengine.sw.names import quoted
 from msgengine.sw.topology import Topology
 
 LAST_CYCLE = (1 << TIME_BITS) - 1
@@ -59,7 +60,9 @@ class Waves:
         """From lists like "0,2-3" and a window like "100:500", "100:" or ":500"."""
         window = re.fullmatch(f"({_NUMBER})?[:-]({_NUMBER})?", re.sub("[ ,_]", "", cycles) or ":")
         if not window:
-            raise UsageError(f"the cycles to dump are FIRST:LAST, as in 100:500, not {cycles!r}")
+            raise UsageError(
+                f"the cycles to dump are FIRST:LAST, as in 100:500, not {quoted(cycles)}"
+            )
         first, last = int(window[1] or 0), int(window[2] or LAST_CYCLE)
         return cls(file, _numbers("ranks", ranks), _numbers("engines", engines), first, last)
 
@@ -86,7 +89,7 @@ def _numbers(noun: str, text: str) -> list[int] | None:
     for term in text.replace(",", " ").split():
         span = re.fullmatch("([0-9]{1,4})(?:-([0-9]{1,4}))?", term)
         if not span or int(span[1]) > int(span[2] or span[1]):
-            raise UsageError(f"the {noun} to dump are a list like 0,2-3, not {text!r}")
+            raise UsageError(f"the {noun} to dump are a list like 0,2-3, not {quoted(text)}")
         numbers += range(int(span[1]), int(span[2] or span[1]) + 1)
     return numbers or None
 

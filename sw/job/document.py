@@ -11,6 +11,7 @@ from typing import Any, NoReturn, TypeVar
 
 from msgengine.sw.checks import whole_number
 from msgengine.sw.errors import UsageError
+from msgengine.sw.names import quoted
 from msgengine.sw.sizes import parse_size
 
 T = TypeVar("T")
@@ -51,7 +52,7 @@ class Node:
             if key not in known:
                 close = get_close_matches(key, known, 1)
                 cure = f"did you mean {close[0]!r}?" if close else f"use {', '.join(known)}"
-                self.refuse(f"unknown key {written!r:.60}; {cure}")
+                self.refuse(f"unknown key {quoted(written)}; {cure}")
             if key in found:
                 self.refuse(f"the key {key!r} appears twice")
             found[key] = Node(value, self.source, f"{self.path}.{key}".lstrip("."))
@@ -92,7 +93,7 @@ class Node:
     def _shown(self) -> str:
         if isinstance(self.value, Mapping | list | tuple):
             return "an object" if isinstance(self.value, Mapping) else "a list"
-        return f"{self.value!r:.60}"
+        return quoted(self.value)
 
 
 def read_document(path: Path) -> Node:
@@ -125,7 +126,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found = {}
     for key, value in pairs:
         if key in found:
-            raise UsageError(f"the key {key!r:.60} appears twice in one object")
+            raise UsageError(f"the key {quoted(key)} appears twice in one object")
         found[key] = value
     return found
 

@@ -13,6 +13,7 @@ from msgengine.sw import npy
 from msgengine.sw.elements import Array, element_type
 from msgengine.sw.job.document import Node
 from msgengine.sw.job.model import Image, holds
+from msgengine.sw.names import quoted
 from msgengine.sw.wqe import Subgraph
 from msgengine.sw.wqe.files import read_wqes
 
@@ -56,7 +57,7 @@ class Files:
             content = _inline(keys["data"])
         elif (path := self._path(keys["file"])).suffix.lower() == ".npy":
             with node.blamed():
-                content = npy.read_array(path, dtype)
+                content = npy.read_array(path, dtype, "'dtype'")
         elif path.suffix.lower() in _TEXT_SUFFIXES:
             node.refuse(f"{path.name} looks like text, but an image is raw bytes or a .npy file")
         else:
@@ -72,18 +73,22 @@ class Files:
 
     def _path(self, node: Node) -> Path:
         if not isinstance(node.value, str | PathLike):
-            node.refuse(f"expected a file's name, not {node.value!r:.60}")
+            node.refuse(f"expected a file's name, not {quoted(node.value)}")
         name = str(node.value)
         try:
             path = Path(name)
             if self._folder is not None:
                 path = self._folder / name.replace("\\", "/")
                 if not path.resolve().is_relative_to(self._folder.resolve()):
-                    node.refuse(f"{name!r} leads out of the job's folder; copy the file into it")
+                    node.refuse(
+                        f"{name!r:.200} leads out of the job's folder; copy the file into it"
+                    )
             if not path.is_file():
-                node.refuse(f"{name!r} {'is not a file' if path.exists() else 'does not exist'}")
+                node.refuse(
+                    f"{name!r:.200} {'is not a file' if path.exists() else 'does not exist'}"
+                )
         except (OSError, ValueError, RuntimeError) as error:
-            node.refuse(f"{name!r:.60} cannot be opened: {getattr(error, 'strerror', error)}")
+            node.refuse(f"{name!r:.200} cannot be opened: {getattr(error, 'strerror', error)}")
         return path
 
 

@@ -8,7 +8,7 @@ from xml.parsers import expat
 from msgengine.sw.checks import whole_number
 from msgengine.sw.errors import UsageError
 from msgengine.sw.msccl.model import ACTIONS, Algorithm, Block, Gpu, Slot, Step
-from msgengine.sw.names import choose
+from msgengine.sw.names import choose, quoted
 from msgengine.sw.topology import MAX_RANKS
 
 MOST_BYTES = 64 << 20
@@ -40,7 +40,7 @@ class _Element:
     def number(self, key: str, least: int, most: int | None = None, default: int = -2) -> int:
         text = self.text(key, str(default) if default >= least else None)
         if not _NUMBER.fullmatch(text):
-            raise UsageError(f"{key} must be a whole number of up to 18 digits, not {text!r:.40}")
+            raise UsageError(f"{key} must be a whole number of up to 18 digits, not {quoted(text)}")
         return whole_number(key, int(text), least, most)
 
     def one_of(self, key: str, choices: tuple[str, ...]) -> str:

@@ -8,6 +8,7 @@ from msgengine.sw.checks import whole_number
 from msgengine.sw.compiler.program import OPERATOR_NAMES
 from msgengine.sw.elements import NUMPY_TYPES, element_type, operator
 from msgengine.sw.errors import UsageError
+from msgengine.sw.names import quoted
 from msgengine.sw.run import Request, prepare
 from msgengine.sw.schedule.collective import BARRIER, Collective, find_collective
 from msgengine.sw.sizes import format_size, parse_size
@@ -125,7 +126,7 @@ def _roots(root: str, collective: Collective, ranks: int) -> list[int]:
     if _is_all(root):
         return list(range(ranks if collective.rooted else 1))
     if root not in map(str, range(ranks)):
-        raise UsageError(f"the root is a rank from 0 to {ranks - 1}, or all; not {root!r}")
+        raise UsageError(f"the root is a rank from 0 to {ranks - 1}, or all; not {quoted(root)}")
     return [int(root)]
 
 

@@ -9,7 +9,7 @@ from numbers import Integral
 from msgengine.hw.abi.format import LINE_BITS, LINE_BYTES, VERSION, Field, Format
 from msgengine.hw.abi.wqe import ELEMENT_BYTES, HEADER, SEMAPHORE_BYTES, WQES, DataType, Opcode
 from msgengine.sw.errors import UsageError
-from msgengine.sw.names import choose
+from msgengine.sw.names import choose, quoted
 
 FIELDS = {field.name: field for layout in WQES.values() for field in layout.fields}
 """The fields of all opcodes. A name means the same bits in each."""
@@ -87,12 +87,6 @@ def shown_bits(word: int) -> str:
     listed = ",".join(runs[:8]) + ",..." * (len(runs) > 8)
     first = f"{word >> 8 * byte & 0xFF:#04x} in byte {byte}"
     return f"bit {listed} ({first})" if word.bit_count() == 1 else f"bits {listed} (first {first})"
-
-
-def quoted(value: object) -> str:
-    """A piece of the user's input, short and printable enough for a message."""
-    text = repr(value)
-    return text if len(text) <= 40 else f"{text[:36]}..."
 
 
 def describe(wqe: bytes) -> dict[str, int | str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from msgengine.sw.errors import UsageError
-from msgengine.sw.wqe.fields import quoted
+from msgengine.sw.names import quoted
 from msgengine.sw.wqe.files import name_of, read_file
 from msgengine.sw.wqe.files.json_wqes import json_documents
 from msgengine.sw.wqe.files.text import as_text

@@ -97,7 +97,7 @@ def manifests(folder: Path) -> list[bytes]:
         "subgraphs": ["a.txt", None],
         "regions": {"key": 1, "addr": 0, "size": "4K", "remote_write": False},
         "memory": [{"file": "a.npy", "dtype": "bf16"}, {"addr": "0x20", "data": "00 ff"}],
-        "expected": {"addr": 64, "file": "a.npy"},
+        "expected": {"addr": 64, "file": "a.npy", "dtype": "bf16"},
         "completion": {"status": "ok", "wqe_index": 0, "overflow": False},
         "input": {"addr": 0, "size": 4},
         "output": {"addr": 64, "size": 4},

@@ -5,7 +5,8 @@ import re
 
 from msgengine.hw.abi.format import LINE_BYTES
 from msgengine.sw.errors import UsageError
-from msgengine.sw.wqe.fields import quoted, split
+from msgengine.sw.names import quoted
+from msgengine.sw.wqe.fields import split
 from msgengine.sw.wqe.files.text import LineError, check_room, line_at, without_comments
 
 _START = re.compile(r"=\s*+(?:&|vec!|bytes\(|bytearray\()?\s*+(?=[\[{])|\A\s*+(?=[\[{0-9])")

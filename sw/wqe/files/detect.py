@@ -6,7 +6,7 @@ from pathlib import PurePath
 
 from msgengine.hw.abi.wqe import Opcode
 from msgengine.sw.errors import UsageError
-from msgengine.sw.wqe.fields import quoted
+from msgengine.sw.names import quoted
 from msgengine.sw.wqe.files import c_array, dumps, hex_words, json_wqes, listing
 from msgengine.sw.wqe.files.text import LineError, lines, without_comments
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from msgengine.sw.errors import UsageError
-from msgengine.sw.wqe.fields import quoted
+from msgengine.sw.names import quoted
 from msgengine.sw.wqe.files.text import LineError, check_room, lines, without_comments
 
 XXD_ROW = re.compile(r"([0-9a-f]{4,16}):[ \t]+((?:(?:[0-9a-f]{2})++ ?)++)(?:\s(.*))?", re.I)

@@ -6,7 +6,8 @@ from contextlib import suppress
 
 from msgengine.hw.abi.format import LINE_BITS, LINE_BYTES
 from msgengine.sw.errors import UsageError
-from msgengine.sw.wqe.fields import has_known_header, quoted, split
+from msgengine.sw.names import quoted
+from msgengine.sw.wqe.fields import has_known_header, split
 from msgengine.sw.wqe.files.text import MOST_BYTES, TOO_MANY, LineError, lines, without_comments
 
 _WORD_DIGITS = [2 << power for power in range(LINE_BYTES.bit_length())]

@@ -7,7 +7,8 @@ from typing import Any
 
 from msgengine.hw.abi.format import LINE_BYTES, VERSION
 from msgengine.sw.errors import UsageError
-from msgengine.sw.wqe.fields import FIELDS, assemble, describe, layout_in, quoted, split, word_of
+from msgengine.sw.names import quoted
+from msgengine.sw.wqe.fields import FIELDS, assemble, describe, layout_in, split, word_of
 from msgengine.sw.wqe.files.text import MOST_WQES, TOO_MANY, LineError, without_comments
 
 _SPACE = re.compile(r"\s*")

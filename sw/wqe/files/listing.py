@@ -7,7 +7,8 @@ from itertools import islice
 from msgengine.hw.abi.format import VERSION
 from msgengine.hw.abi.wqe import HEADER
 from msgengine.sw.errors import UsageError
-from msgengine.sw.wqe.fields import FIELDS, assemble, describe, quoted, show, split
+from msgengine.sw.names import quoted
+from msgengine.sw.wqe.fields import FIELDS, assemble, describe, show, split
 from msgengine.sw.wqe.files.text import MOST_WQES, TOO_MANY, LineError, lines, without_comments
 
 _LABEL = re.compile(r"[0-9]+\s*:\s*")
