@@ -9,7 +9,7 @@ from typing import Any
 
 from msgengine.sw.checks import whole_number
 from msgengine.sw.errors import UsageError
-from msgengine.sw.names import choose, counted
+from msgengine.sw.names import choose, counted, quoted
 from msgengine.sw.topology import Topology
 
 LAST_CYCLE = 1 << 32
@@ -78,7 +78,7 @@ class Fault:
 def read_fault(spec: str, topology: Topology, **options: Any) -> Fault:
     """`spec` is `KIND` or `KIND:NAME=VALUE,...`. `options` are more of those, as values."""
     if not isinstance(spec, str):
-        raise UsageError(f"a fault is text, such as 'loss:rate=0.01', not {spec!r}")
+        raise UsageError(f"a fault is text, such as 'loss:rate=0.01', not {quoted(spec)}")
     name, _, listed = spec.partition(":")
     kind = choose("fault", name, {str(kind): kind for kind in Kind})
     try:
@@ -87,7 +87,7 @@ def read_fault(spec: str, topology: Topology, **options: Any) -> Fault:
             raise UsageError("an option is given twice")
         return _checked(kind, {k: v for k, v in given if v is not None}, topology)
     except UsageError as error:
-        raise UsageError(f"fault {spec!r}: {error}") from None
+        raise UsageError(f"fault {spec!r:.120}: {error}") from None
 
 
 def describe_strikes(strikes: Sequence[tuple[str, int]]) -> str:
@@ -101,7 +101,7 @@ def strikes_as_json(strikes: Sequence[tuple[str, int]]) -> list[dict[str, object
 def _read_option(text: str) -> tuple[str, Any]:
     name, equals, value = (part.strip().lower() for part in text.partition("="))
     if not equals:
-        raise UsageError(f"expected NAME=VALUE, not {text!r}")
+        raise UsageError(f"expected NAME=VALUE, not {quoted(text)}")
     if re.fullmatch(r"-?[0-9]{1,18}", value):
         return name, int(value)
     if re.fullmatch(r"([0-9]+(\.[0-9]*)?|\.[0-9]+)(e-?[0-9]+)?%?", value):
@@ -113,7 +113,7 @@ def _checked(kind: Kind, given: Mapping[str, Any], topology: Topology) -> Fault:
     needed, optional = (names.split() for names in _OPTIONS[kind])
     known = [*needed, *optional, "at"]
     if unknown := [name for name in given if name not in known]:
-        raise UsageError(f"{kind} has no option {unknown[0]!r}; it takes {', '.join(known)}")
+        raise UsageError(f"{kind} has no option {quoted(unknown[0])}; it takes {', '.join(known)}")
     if missing := [name for name in needed if name not in given]:
         raise UsageError(f"{kind} needs {' and '.join(f'{name}=' for name in missing)}")
 
@@ -139,7 +139,7 @@ def _rate(kind: Kind, rate: Any) -> float:
     most = _MOST_SLOWDOWN if kind is Kind.SLOW_RANK else 1
     is_number = isinstance(rate, numbers.Real) and not isinstance(rate, bool)
     if not (is_number and 0 <= rate <= most):
-        raise UsageError(f"rate must be from 0 to {most}, not {rate!r}")
+        raise UsageError(f"rate must be from 0 to {most}, not {quoted(rate)}")
     return float(rate)
 
 

@@ -50,6 +50,7 @@ def _parse(path: Path) -> dict[str, Any]:
     is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     # Only comments can hold other than ASCII, so a wrong guess at the encoding does no harm.
     text = raw.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
+    text = text.replace("\xa0", " ")  # as pasted from a web page
     try:
         return tomllib.loads("\n".join(text.replace("\r\n", "\n").split("\r")))
     except (ValueError, RecursionError) as error:

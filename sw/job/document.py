@@ -13,6 +13,7 @@ from msgengine.sw.checks import whole_number
 from msgengine.sw.errors import UsageError
 from msgengine.sw.names import quoted
 from msgengine.sw.sizes import parse_size
+from msgengine.sw.wqe.files.text import without_last_commas
 
 T = TypeVar("T")
 
@@ -20,7 +21,6 @@ _MOST_BYTES = 32 << 20
 # Strings and comments match to their end or the text's, so no input makes the search start over.
 _STRING = r'("(?:[^"\\\n]|\\.)*+"?)'
 _COMMENT = re.compile(_STRING + r"|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
-_LAST_COMMA = re.compile(_STRING + r"|,(?=\s*+[\]}])", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ def read_document(path: Path) -> Node:
     data = path.read_bytes()
     try:
         text = data.decode(json.detect_encoding(data))
-        text = _LAST_COMMA.sub(_blank, _COMMENT.sub(_blank, text))
+        text = without_last_commas(_COMMENT.sub(_blank, text))
         if not text.strip():
             top.refuse("it is empty")
         with top.blamed():

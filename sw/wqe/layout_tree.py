@@ -102,4 +102,4 @@ def _item(kind: str, value: object, place: str) -> Item:
                 _typed(name, str, f"an entry in {fact} of {place}")
     entries = [] if kind == "field" else members.get("fields", [])
     fields = _listed("field", entries, "name", f"{place}.fields")
-    return Item(facts, str(members.get("description", "")), fields)
+    return Item(facts, str(members.get("description") or ""), fields)

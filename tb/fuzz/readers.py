@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -16,7 +16,8 @@ from msgengine.sw import npy
 from msgengine.sw.arguments import compile_collective
 from msgengine.sw.elements import element_type, operator
 from msgengine.sw.errors import Error, UsageError
-from msgengine.sw.job.model import Job
+from msgengine.sw.faults import read_fault
+from msgengine.sw.job.model import Image, Job
 from msgengine.sw.job.reader import load_job
 from msgengine.sw.job.writer import write_job
 from msgengine.sw.msccl.importer import read_msccl
@@ -75,20 +76,21 @@ def _topology(path: Path) -> None:
 
 
 def _array(path: Path) -> None:
-    with suppress(UsageError):
-        npy.read_array(path, DataType.BFLOAT16).tobytes()
-    array = npy.read_array(path)
+    try:
+        array = npy.read_array(path, DataType.BFLOAT16)
+    except UsageError:
+        array = npy.read_array(path)
     npy.write_arrays(path.parent / "out", [array])
     again = np.load(path.parent / "out/rank0.npy")
     assert (again.shape, again.tobytes()) == (array.shape, array.tobytes()), "it does not read back"
 
 
 def _contents(job: Job) -> object:
-    def images(rank: object, kind: str) -> object:
-        return [(image.addr, image.read(), image.dtype) for image in getattr(rank, kind)]
+    def read(images: Sequence[Image]) -> object:
+        return [(image.addr, image.read(), image.dtype) for image in images]
 
     ranks = [
-        (replace(rank, memory=(), expected=()), images(rank, "memory"), images(rank, "expected"))
+        (replace(rank, memory=(), expected=()), read(rank.memory), read(rank.expected))
         for rank in job.ranks
     ]
     return ranks, list(job.qps), job.engines, job.watchdog_log2, job.collective
@@ -134,6 +136,11 @@ def _sweep(text: str) -> None:
     Sizes.parse(least, most, step, 1).each()
 
 
+def _fault(text: str) -> None:
+    fault = read_fault(text, Topology(4))
+    assert read_fault(str(fault), Topology(4)) == fault, "it does not read back"
+
+
 def _waves(text: str) -> None:
     Waves.parse(Path("a.fst"), *text.split("\n")[:3]).tops(Topology(4))
 
@@ -172,6 +179,15 @@ READERS = {
     "counts": _option(lambda text: prepare(replace(_REQUEST, counts=text)), "1,2/3,0", "5 0; 0 7"),
     "group": _option(
         lambda text: prepare(replace(_REQUEST, collective="barrier", ranks=4, group=text)), "3,0,1"
+    ),
+    "fault": _option(
+        _fault,
+        "loss:rate=0.01,rank=2,nic=1",
+        "Slow-Rank: rank=1, rate=50%, at=10, until=900",
+        "read_error:rank=0,port=fetch,engine=1",
+        "full_queue:rank=3,at=7",
+        "corruption",
+        place="fault",
     ),
     "waves": _option(_waves, "0,2-3\n0 1\n100:500", "1\n\n1_000-"),
     "name": _option(_name, "All-Reduce", "bf16", "float8_e4m3fn", "max", place="unknown"),

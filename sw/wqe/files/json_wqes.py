@@ -9,14 +9,20 @@ from msgengine.hw.abi.format import LINE_BYTES, VERSION
 from msgengine.sw.errors import UsageError
 from msgengine.sw.names import quoted
 from msgengine.sw.wqe.fields import FIELDS, assemble, describe, layout_in, split, word_of
-from msgengine.sw.wqe.files.text import MOST_WQES, TOO_MANY, LineError, without_comments
+from msgengine.sw.wqe.files.text import (
+    MOST_WQES,
+    TOO_MANY,
+    LineError,
+    without_comments,
+    without_last_commas,
+)
 
 _SPACE = re.compile(r"\s*")
 
 
 def json_documents(text: str) -> list[Any]:
     """The values in `text`: one, or several as in JSON Lines. Keys may not repeat."""
-    text = without_comments(text).rstrip()
+    text = without_last_commas(without_comments(text)).rstrip()
     decoder = json.JSONDecoder(object_pairs_hook=_object)
     documents, position = [], 0
     try:

@@ -15,6 +15,7 @@ _PRINTABLE = bytes(range(32, 127)) + b"\t\n\v\f\r"
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 _COMMENT = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|(?://|#)[^\n]*|/\*(?:.*?\*/|.*)', re.DOTALL)
 _LEADING_COMMENT = re.compile(r"^[ \t]*+(?:(?://|#)[^\n]*|/\*(?:.*?\*/|.*))", re.DOTALL | re.M)
+_LAST_COMMA = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|,(?=\s*+[\]}])', re.DOTALL)
 _SAMPLE = 1 << 16
 
 
@@ -78,6 +79,11 @@ def without_comments(text: str, *, whole_lines_only: bool = False) -> str:
         return " " + "\n" * found.count("\n")
 
     return (_LEADING_COMMENT if whole_lines_only else _COMMENT).sub(blank, text)
+
+
+def without_last_commas(text: str) -> str:
+    """JSON with a space for each comma before a closing bracket, which C and Python allow."""
+    return _LAST_COMMA.sub(lambda match: match[1] or " ", text)
 
 
 def line_at(text: str, position: int) -> int:
