@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from msgengine.hw.abi.wqe import FLOAT_TYPES, DataType, Operator
 from msgengine.sw.errors import UsageError
-from msgengine.sw.names import choose
+from msgengine.sw.names import choose, quoted
 
 Array: TypeAlias = NDArray[Any]
 TypeLike: TypeAlias = DataType | DTypeLike
@@ -54,7 +54,7 @@ def element_type(dtype: TypeLike) -> DataType:
     try:
         name = np.dtype(dtype).name
     except (TypeError, ValueError):
-        raise UsageError(f"{dtype!r} is not an element type") from None
+        raise UsageError(f"{quoted(dtype)} is not an element type") from None
     if name not in _TYPES:
         raise UsageError(f"the engine has no {name}; convert to one of {', '.join(_TYPES)}")
     return _TYPES[name]

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Mapping
+from difflib import get_close_matches
 from typing import TypeVar
 
 from msgengine.sw.errors import UsageError
 
 T = TypeVar("T")
+
+_MOST_OFFERED = 30
 
 
 def _bare(name: str) -> str:
@@ -29,8 +32,15 @@ def choose(
     spellings = {_bare(known): known for known in choices}
     spellings |= {_bare(alias): known for alias, known in (aliases or {}).items()}
     if not isinstance(name, str) or _bare(name) not in spellings:
-        raise UsageError(f"unknown {what} {quoted(name)}; choose from {', '.join(choices)}")
+        raise UsageError(f"unknown {what} {quoted(name)}; choose from {_offer(name, choices)}")
     return choices[spellings[_bare(name)]]
+
+
+def _offer(name: object, choices: Mapping[str, object]) -> str:
+    if len(choices) <= _MOST_OFFERED:
+        return ", ".join(choices)
+    nearest = get_close_matches(quoted(name).upper(), choices, n=5, cutoff=0)
+    return f"{', '.join(nearest)} and {len(choices) - len(nearest)} more"
 
 
 def counted(number: int, noun: str) -> str:

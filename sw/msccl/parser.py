@@ -70,7 +70,7 @@ class _Reader:
             raise UsageError(f"{self._source}: line {error.lineno}: {cause}") from None
         except (UsageError, LookupError, ValueError) as error:  # The last two: a bad encoding.
             line = self._parser.CurrentLineNumber
-            raise UsageError(f"{self._source}: line {line}: {error}") from None
+            raise UsageError(f"{self._source}: line {line}: {error!s:.300}") from None
         return self._algorithm
 
     def _refuse_doctype(self, *_: object) -> NoReturn:

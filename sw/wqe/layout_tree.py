@@ -12,6 +12,7 @@ from msgengine.sw.wqe.files.json_wqes import json_documents
 from msgengine.sw.wqe.files.text import as_text
 
 _MOST_BYTES = 4 << 20
+_LONGEST_NAME = 100
 _CURE = "make it with `msgengine wqe export --format json`"
 
 # What decides the meaning of bytes, with its type.
@@ -73,6 +74,9 @@ def _typed(value: Any, wanted: type, place: str) -> Any:
     if type(value) is not wanted:
         found = "missing" if value is None else quoted(value)
         raise UsageError(f"{place} is {found}, and must be {_TYPE_NAMES[wanted]}")
+    for name in value if wanted is dict else [value] if wanted is str else ():
+        if len(name) > _LONGEST_NAME or not name.isprintable():  # Changes are told by name.
+            raise UsageError(f"{place} has {quoted(name)}, which is not a name")
     return value
 
 

@@ -111,7 +111,8 @@ def in_npy_header(random: Random, data: bytes) -> bytes:
         types += ["[('a', '<f4')]", "('<f4', (2,))", "('<u2', 0)", "'|V2'", "'<f16'", "'T'"]
         header = re.sub(rb"'[<>|]\w+'", random.choice(types).encode(), header)
     else:
-        header = random.choice([in_numbers, in_words])(random, header)[:0xFFFE]
+        header = random.choice([in_numbers, in_words])(random, header)
+    header = header[:0xFFFE]
     body = data[end:] * (random.random() < 0.8)
     return data[:8] + (len(header) + 1).to_bytes(2, "little") + header + b"\n" + body
 

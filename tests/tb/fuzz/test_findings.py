@@ -50,3 +50,17 @@ def test_a_jobs_array_asks_for_the_key_and_not_for_an_option(tmp_path):
     np.save(tmp_path / "a.npy", np.zeros(2, np.uint16))
     with pytest.raises(UsageError, match=r"add 'dtype' bfloat16$"):
         verify({"ranks": [{"memory": tmp_path / "a.npy"}]})
+
+
+@pytest.mark.parametrize("name", ["\ud800", "A\nB", "x" * 101], ids=ascii)
+def test_a_layout_with_a_name_that_cannot_be_shown(name, tmp_path):
+    layout = json.loads(wqe.export("json"))
+    layout["opcodes"][name] = layout["opcodes"].pop("NOP")
+    (path := tmp_path / "old.json").write_text(json.dumps(layout))
+    with pytest.raises(UsageError, match=r"old.json: opcodes has .* which is not a name"):
+        wqe.diff(path)
+
+
+def test_of_many_choices_the_nearest_are_offered():
+    with pytest.raises(UsageError, match=r"choose from WATCHDOG, [A-Z_, ]+ and \d+ more$"):
+        verify({"ranks": [{"completion": {"status": "watchdogs"}}]})
