@@ -5,7 +5,9 @@ from functools import reduce
 from operator import or_
 from random import Random
 
+from msgengine.hw.abi.core import CORE_WORD_BYTES, Routine
 from msgengine.hw.abi.wqe import (
+    CALL_ARGUMENTS,
     ELEMENT_BYTES,
     OPERAND_TYPES,
     SEMAPHORE_BYTES,
@@ -14,6 +16,7 @@ from msgengine.hw.abi.wqe import (
     Operator,
 )
 from msgengine.hw.config import FULL
+from msgengine.sw.wqe.builder import CYCLE_LIMIT
 from msgengine.sw.wqe.fields import scale_format, word_of
 from msgengine.tb.programs.arena import Arena, Block
 from msgengine.tb.programs.shape import Shape
@@ -76,6 +79,7 @@ class _Generator:
             self._set: 2,
             self._gather: 0.2,
             self._nop: 1,
+            self._call: 0.3,
             self._burst: 0.02,
         }
         weights = [weight * random.choice([0.1, 1, 1, 2]) for weight in usual.values()]
@@ -146,6 +150,13 @@ class _Generator:
             target, fields["addr"] = self._operand(strand, SEMAPHORE_BYTES, SEMAPHORE_BYTES)
             fields["add"] = random.getrandbits(1)
             self._append(strand, Opcode.SET, fields, [], target)
+
+    def _call(self, strand: Strand) -> None:
+        """ECHO stores its other arguments at the first."""
+        values = {f"arg{n}": self._random.getrandbits(64) for n in range(1, CALL_ARGUMENTS)}
+        target, addr = self._result(strand, 8 * len(values), CORE_WORD_BYTES, [])
+        fields = {"routine": Routine.ECHO, "cycle_limit": CYCLE_LIMIT, "arg0": addr, **values}
+        self._append(strand, Opcode.CALL, fields, [], target)
 
     def _gather(self, strand: Strand) -> None:
         tellers = self._random.choices(self._on_rank[strand.rank], k=self._random.randint(1, 4))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from msgengine.hw.abi.registers import Stall
 from msgengine.hw.abi.wqe import OPERAND_TYPES, SOURCES, Compare, Opcode
 from msgengine.hw.config import FULL
 from msgengine.sw.errors import RunError
@@ -11,7 +12,7 @@ from msgengine.tb.programs.trial import Trial
 
 _PROGRAM_WQES = 2_000
 _FLOW = ("wqe_sync", "fence", "rx_sync", "sync")
-_STALLS = ("wait", "fetch", "fence", "wqe_sync", "rx_sync", "sync", "window", "unit", "tail")
+_STALLS = [stall.name.lower() for stall in Stall if stall is not Stall.NONE]
 _LINE = FULL.nmc_bytes
 
 Tally = Counter[tuple[object, ...]]
@@ -45,6 +46,7 @@ def run_round(shape: Shape, sim: str, seed: int, wqes: int) -> Tally:
         counters = trial.compare_counters()
     tally.update((_STALL_CAUSES, s) for s in _STALLS if counters[f"engine.stall_cycles.{s}"])
     tally[f"WQEs with the {shape.doorbell} doorbell",] = tally["WQEs",]
+    tally[f"WQEs with the {shape.sequencer} sequencer",] = tally["WQEs",]
     return tally
 
 

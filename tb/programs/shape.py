@@ -21,11 +21,15 @@ class Shape:
     tops: dict[str, int]
     """The address at which every rank's arena ends, in "hbm" and in "sram"."""
     doorbell: str
+    sequencer: str
     stall: float
 
     @classmethod
     def draw(cls, seed: int) -> Self:
-        """Nine seeds in a row have each doorbell with each share of stalls."""
+        """Nine seeds in a row have each doorbell with each share of stalls.
+
+        One in ten has the firmware sequencer.
+        """
         random = Random(f"shape {seed}")
         choice = random.choice
         nics = choice([1, 2, 3, FULL.nics])
@@ -48,8 +52,9 @@ class Shape:
             "sram": choice([SRAM.start + 2**26 + _PAST, SRAM.stop]),
         }
         doorbell = "classic" if seed % 3 == 0 else "express"
+        sequencer = "firmware" if seed % 10 == 5 else "hardware"
         stall = (0.05, 0.2, 0.5)[seed // 3 % 3]
-        return cls(topology, choice(_CONTEXT_SPLITS), tops, doorbell, stall)
+        return cls(topology, choice(_CONTEXT_SPLITS), tops, doorbell, sequencer, stall)
 
     def small(self, ranks: int) -> Self:
         """The same on the topology that cocotb runs quickly."""
@@ -60,5 +65,5 @@ class Shape:
         return (
             f"ranks {topology.ranks}, engines {topology.engines}, NICs {topology.nics}, "
             f"contexts by stream {list(self.contexts)}, {self.doorbell} doorbell, "
-            f"stall {self.stall}"
+            f"{self.sequencer} sequencer, stall {self.stall}"
         )

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from random import Random
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -45,11 +45,12 @@ class Side:
     def __init__(self, shape: Shape, sim: str, seed: int) -> None:
         self._shape = shape
         topology = shape.topology
+        modes: dict[str, Any] = {"doorbell": shape.doorbell, "sequencer": shape.sequencer}
         if sim == NativeSimulation.name:  # Its threads would cost more than they save here.
             simulation = NativeSimulation(topology, seed, Waves.from_environment(), threads=1)
-            self.cluster = Cluster(sim=simulation, doorbell=shape.doorbell)
+            self.cluster = Cluster(sim=simulation, **modes)
         else:
-            self.cluster = Cluster(sim=sim, topology=topology, seed=seed, doorbell=shape.doorbell)
+            self.cluster = Cluster(sim=sim, topology=topology, seed=seed, **modes)
         self._driver = driver = self.cluster.driver
         self._streams = [
             driver.stream(contexts=contexts, slots=_SLOTS, first_sequence=2**SEQUENCE_BITS - 3)
@@ -103,7 +104,7 @@ class Trial:
 
     def __init__(self, shape: Shape, sim: str, seed: int) -> None:
         self.shape = shape
-        self.reference = Side(shape, "reference", seed)
+        self.reference = Side(replace(shape, sequencer="hardware"), "reference", seed)
         self.rtl = Side(shape, sim, seed)
         self._random = Random(seed)
 
