@@ -17,6 +17,9 @@ def study(
     plot: Annotated[
         Path | None, Option(metavar="FILE", help="Draw its sweeps, as .png, .svg or .pdf.")
     ] = None,
+    scale: Annotated[
+        float | None, Option(help="For dlrm: the share of the published sizes, up to 1.")
+    ] = None,
 ) -> None:
     """Run an experiment, and print its figures and the inputs that they rest on."""
     from msgengine.sw.plot import check_plot_file, write_plot
@@ -31,7 +34,7 @@ def study(
     name = find_study(name)
     if plot:
         check_plot_file(plot)
-    found = run_study(name)
+    found = run_study(name, **({} if scale is None else {"scale": scale}))
     print(json.dumps(found.as_json(name), indent=2) if as_json else found.as_text(name))
     if plot:
         write_plot(plot, found.charts)

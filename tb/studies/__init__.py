@@ -1,12 +1,13 @@
 """Studies: experiments that give the figures of docs/performance.md.
 
 A study is a module of this package, named as the study is. The first line of its docstring says
-what it measures, and its `run()` takes nothing and returns a `Study`. Modules whose names start
-with an underscore are helpers. Only standard error may be written to.
+what it measures, and its `run()` needs no argument and returns a `Study`. Modules whose names
+start with an underscore are helpers. Only standard error may be written to.
 """
 
 import ast
 import importlib
+import inspect
 import pkgutil
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -14,6 +15,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
+from msgengine.sw.errors import UsageError
 from msgengine.sw.names import choose
 from msgengine.sw.plot import Chart
 
@@ -94,8 +96,11 @@ def find_study(name: str) -> str:
     return choose("study", name, {known: known for known in summaries()})
 
 
-def run_study(name: str) -> Study:
-    study: Study = importlib.import_module(f"{__name__}.{find_study(name)}").run()
+def run_study(name: str, **options: float) -> Study:
+    run = importlib.import_module(f"{__name__}.{find_study(name)}").run
+    for option in options.keys() - inspect.signature(run).parameters.keys():
+        raise UsageError(f"study {name} takes no --{option}")
+    study: Study = run(**options)
     return study
 
 
