@@ -60,3 +60,17 @@ class Work(torch.distributed.Work):
             thread = threading.Thread(target=trigger.set_result, args=(None,))
             self._reply.add_done_callback(lambda _: thread.start())
         return future
+
+
+class Batch(torch.distributed.Work):
+    """Several calls, awaited as one."""
+
+    def __init__(self, works: list[Work]) -> None:
+        super().__init__()
+        self._works = works
+
+    def wait(self, timeout: timedelta | None = None) -> bool:
+        return all(work.wait(timeout) for work in self._works)
+
+    def is_completed(self) -> bool:
+        return all(work.is_completed() for work in self._works)

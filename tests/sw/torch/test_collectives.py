@@ -135,6 +135,21 @@ def test_rooted_collectives(rank):
     same(tensor, total(5))
 
 
+def test_a_groups_own_methods_take_bare_tensors_roots_and_operators(rank):
+    group, tensor, row = dist.group.WORLD, values(rank, 2, 3), list(torch.empty(4, 2, 3))
+    everyones = [values(each, 2, 3) for each in EVERYONE]
+    group.allgather(row, tensor).wait()
+    same(row, everyones)
+    group.reduce_scatter(tensor, row, op=Op.MAX).wait()
+    group.reduce(tensor, 1, Op.MIN).wait()
+    group.broadcast(tensor, root=1).wait()
+    group.allreduce(tensor, Op.SUM, timedelta(seconds=60)).wait()
+    same(tensor, 4 * torch.stack(everyones).amin(0))
+    group.scatter(tensor, everyones[::-1] if rank == 2 else [], 2).wait()
+    group.gather(row if rank == 3 else [], tensor, 3).wait()
+    same(row, everyones[:: -1 if rank == 3 else 1])
+
+
 def test_coalesced_calls_are_one_call(rank):
     backend.history(clear=True)
     types = (torch.float32, torch.int64, torch.float32)
@@ -150,7 +165,7 @@ def test_coalesced_calls_are_one_call(rank):
     with dist._coalescing_manager():
         for whole, part in zip(wholes, parts, strict=True):
             dist.all_gather_single(whole, part)
-    with dist._coalescing_manager():
+    with dist._coalescing_manager(device=torch.device("cpu")):
         for tensor in inputs:
             dist.all_reduce(tensor)
     same(wholes, sums)

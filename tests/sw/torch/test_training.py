@@ -80,6 +80,17 @@ def test_ddp(rank):
     assert "all_reduce" in check_training(rank, torch.nn.parallel.DistributedDataParallel)
 
 
+def test_ddp_with_ranks_that_run_out_of_batches(rank):
+    layer = torch.nn.Linear(2, 1)
+    model = torch.nn.parallel.DistributedDataParallel(layer, find_unused_parameters=True)
+    with model.join():
+        for _ in range(1 + rank // 3):
+            model.zero_grad()
+            model(torch.ones(2)).sum().backward()
+    if rank == 3:  # whose last batch was the only one
+        assert layer.bias.grad.item() == 1 / 4
+
+
 @pytest.mark.parametrize("shape", [(4,), (2, 2)], ids=["sharded", "hybrid"])
 def test_fsdp2(rank, shape):
     mesh = dist.init_device_mesh("cpu", shape, mesh_dim_names=("copy", "shard")[-len(shape) :])
