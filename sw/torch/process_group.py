@@ -14,7 +14,7 @@ from msgengine.sw.torch.options import Options
 from msgengine.sw.torch.plugin import NAME
 from msgengine.sw.torch.requests import Request, Seat
 from msgengine.sw.torch.tensors import Reduction
-from msgengine.sw.torch.work import Batch, Work
+from msgengine.sw.torch.work import Batch, Work, for_its_caller
 
 Row: TypeAlias = list[Tensor]
 
@@ -64,9 +64,9 @@ class ProcessGroup(dist.ProcessGroup):
         self._name = self._description = ""
         self._batch: list[Work] | None = None
 
-    def allreduce(self, tensors: Any, *given: Any, **named: Any) -> Work:
+    def allreduce(self, tensors: Any, *given: Any, **named: Any) -> dist.Work:
         how, row = _How(given, named), _row(tensors)
-        return self._start(how, row, requests.all_reduce, row, how.op)
+        return for_its_caller(self._start(how, row, requests.all_reduce, row, how.op))
 
     def reduce(self, tensors: Any, *given: Any, **named: Any) -> Work:
         how = _How(given, named)

@@ -1,14 +1,19 @@
 """A call under way, as c10d and torchcomms hand it to their users."""
 
+import inspect
 import threading
+import traceback
 from concurrent.futures import Future
 from datetime import timedelta
+from itertools import islice
 from typing import Any
 
 import torch
 
 from msgengine.sw.torch.errors import CollectiveError
 from msgengine.sw.torch.hub.messages import Call, Reply
+
+_JOIN_DEPTH = 8  # frames, with room for wrappers
 
 
 class Work(torch.distributed.Work):
@@ -74,3 +79,14 @@ class Batch(torch.distributed.Work):
 
     def is_completed(self) -> bool:
         return all(work.is_completed() for work in self._works)
+
+
+def for_its_caller(work: Work) -> torch.distributed.Work:
+    """DDP's `join` hands an all_reduce's work to C++ and drops it, where a Python one would hang.
+
+    Only that caller gets a work of PyTorch's own, which has no timeout and hides an error's type.
+    """
+    callers = islice(traceback.walk_stack(inspect.currentframe()), _JOIN_DEPTH)
+    if any(frame.f_code.co_name == "notify_join_context" for frame, _ in callers):
+        return torch._C._distributed_c10d._create_work_from_future(work.get_future())
+    return work

@@ -80,15 +80,16 @@ def test_ddp(rank):
     assert "all_reduce" in check_training(rank, torch.nn.parallel.DistributedDataParallel)
 
 
-def test_ddp_with_ranks_that_run_out_of_batches(rank):
+@pytest.mark.parametrize("by_all", [True, False])
+def test_ddp_with_ranks_that_run_out_of_batches(rank, by_all):
     layer = torch.nn.Linear(2, 1)
     model = torch.nn.parallel.DistributedDataParallel(layer, find_unused_parameters=True)
-    with model.join():
+    with model.join(divide_by_initial_world_size=by_all):
         for _ in range(1 + rank // 3):
             model.zero_grad()
             model(torch.ones(2)).sum().backward()
     if rank == 3:  # whose last batch was the only one
-        assert layer.bias.grad.item() == 1 / 4
+        assert layer.bias.grad.item() == (1 / 4 if by_all else 1)
 
 
 @pytest.mark.parametrize("shape", [(4,), (2, 2)], ids=["sharded", "hybrid"])
