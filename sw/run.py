@@ -154,11 +154,12 @@ def start_cluster(request: Request, plan: Plan, waves: Waves | None = None) -> C
     return cluster
 
 
-def run_on(cluster: Cluster, plan: Plan, keep_outputs: bool = False) -> Report:
+def run_on(cluster: Cluster, plan: Plan, keep_outputs: bool = False, times: int = 1) -> Report:
     """Run and check. Unless they are kept, one rank's output is in memory at a time."""
     program, ranks = plan.program, range(len(plan.inputs))
     expected = Expected(program.layout, plan.inputs, program.op)
-    with execute(cluster.driver, cluster._stream, program, plan.inputs) as (result, read_output):
+    running = execute(cluster.driver, cluster._stream, program, plan.inputs, times)
+    with running as (result, read_output):
         wrong, first_wrong, place = _compare(map(read_output, ranks), expected.chunks)
         if keep_outputs:
             shapes = [arguments.output_shape(program, rank, plan.input_shape) for rank in ranks]

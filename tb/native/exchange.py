@@ -29,6 +29,17 @@ class Settings(Structure):
     )
 
 
+class GemmPlan(Structure):
+    _fields_ = tuple(
+        (name, c_uint64)
+        for name in (
+            *("rows", "columns", "row_passes", "column_passes", "steps", "step_cycles"),
+            *("a_bytes", "b_bytes", "c_bytes", "keeps_a", "keeps_b", "prefetch_steps"),
+            *("port_bytes", "burst_bytes", "bursts_in_flight", "hbm", "sram", "times"),
+        )
+    )
+
+
 class Report(Structure):
     _fields_ = (
         ("next_cycle", c_uint64),
@@ -56,3 +67,5 @@ DMA_REQUEST = struct.Struct("=dQQII")
 """time, addr, ticket, length, lane"""
 DMA_END = struct.Struct("=dQ")
 """time, lane"""
+PARCEL = struct.Struct("=QQ")
+"""ticket, length"""

@@ -4,6 +4,7 @@ import gc
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
+from ctypes import byref
 from dataclasses import replace
 from functools import partial
 from typing import Self
@@ -21,6 +22,7 @@ from msgengine.tb.models.timeline import Timeline
 from msgengine.tb.models.transport import Transport
 from msgengine.tb.native.bridge import Kernel, KernelFault
 from msgengine.tb.native.chip import NativeChip
+from msgengine.tb.native.exchange import GemmPlan
 from msgengine.tb.native.faults import NativeInjector
 from msgengine.tb.native.memory import KernelDma
 from msgengine.tb.native.pace import Pace
@@ -67,6 +69,7 @@ class NativeSimulation(Injectable):
         self._cycle = 0  # the kernel has run all before it
         self._transport_cycle = 0  # the same for the transport, which may be ahead
         self._options = Options()
+        self._gemms_left = [0] * topology.ranks
         self._event_ports: list[tuple[int, int, int, Place, int]] = []
         self._timeline, self._host, self._liveness = Timeline(), Host(), Liveness(topology)
         memories = [partial(KernelDma, kernel)] * topology.ranks
@@ -131,6 +134,29 @@ class NativeSimulation(Injectable):
 
     def traffic(self) -> Traffic:
         return self._host.traffic(self._transport)
+
+    def run_until(self, done: Callable[[], bool]) -> bool:
+        """As `wait`, for anything else that comes true with a write to the host."""
+        return self._run(done)
+
+    def start_gemms(self, plan: GemmPlan, on_end: Mapping[int, Callable[[int], None]]) -> None:
+        """For `gemm.GemmRun`. Each of these ranks tells the host when each of its GEMMs ended."""
+        if busy := [rank for rank in on_end if self._gemms_left[rank]]:
+            raise UsageError(f"the PEs of rank {busy[0]} are busy; wait for their GEMMs first")
+        delay = self.topology.cycles(self.topology.posted_write_ns)
+
+        def tell(rank: int, cycle: int) -> None:
+            self._gemms_left[rank] -= 1
+            on_end[rank](cycle)
+
+        def post(rank: int, cycle: int, _: Beat) -> None:
+            self._timeline.at(cycle + delay, 0, tell, rank, cycle)
+
+        for rank in on_end:
+            channel = self._kernel.new_channel(partial(post, rank))
+            self._kernel.call("start_gemm", rank, byref(plan), self._cycle, channel)
+            self._gemms_left[rank] = plan.times
+        self._kernel.report.next_cycle = 0
 
     def configure(self, *, stall: float = 0, sleep: bool = True, events: bool = False) -> None:
         """As on the cocotb simulators, but the same seed gives other stalls than it does there."""

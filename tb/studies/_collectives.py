@@ -13,15 +13,20 @@ SIM = "native"
 DTYPE = "bfloat16"
 
 
-def measure(
-    collective: str, ranks: int, size: int, algorithm: str = "auto", in_place: bool = False
-) -> Report:
-    """What `msgengine run` reports on the default topology. A wrong result raises RunError."""
-    request = run.Request(
+def request_for(
+    collective: str,
+    ranks: int,
+    size: int,
+    algorithm: str = "auto",
+    in_place: bool = False,
+    dtype: str = DTYPE,
+) -> run.Request:
+    """On the default topology."""
+    return run.Request(
         collective,
         ranks,
         str(size),
-        dtype=DTYPE,
+        dtype=dtype,
         op="sum",
         in_place=in_place,
         algorithm=algorithm,
@@ -31,7 +36,13 @@ def measure(
         engines=None,
         seed=0,
     )
-    report = run.run(request)
+
+
+def measure(
+    collective: str, ranks: int, size: int, algorithm: str = "auto", in_place: bool = False
+) -> Report:
+    """What `msgengine run` reports. A wrong result raises RunError."""
+    report = run.run(request_for(collective, ranks, size, algorithm, in_place))
     if report.first_wrong:
         raise RunError(f"{collective} by {algorithm} on {ranks} ranks: {report.first_wrong}")
     return report

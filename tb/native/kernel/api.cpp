@@ -81,6 +81,24 @@ API(write_memory)(Cluster* cluster, uint32_t rank, uint64_t addr, uint8_t* data,
     return guarded([=] { cluster->ranks.at(rank).memory.write(addr, data, length); });
 }
 
+// The rank's earlier GEMMs must have ended. `channel` gets a beat at the end of each of these.
+API(start_gemm)(Cluster* cluster, uint32_t number, const GemmPlan* plan, Cycle cycle,
+                uint32_t channel) {
+    return guarded([=] {
+        Rank& rank = cluster->ranks.at(number);
+        rank.pes.emplace(*plan, cycle, rank.memory, rank.agenda, rank.reporter(channel));
+        rank.survey();
+    });
+}
+
+API(export_payloads)(Cluster* cluster, const Parcel* parcels, uint64_t count, uint8_t* data) {
+    return guarded([=] { cluster->export_payloads(parcels, count, data); });
+}
+
+API(import_payloads)(Cluster* cluster, const Parcel* parcels, uint64_t count, const uint8_t* data) {
+    return guarded([=] { cluster->import_payloads(parcels, count, data); });
+}
+
 API(start)(Cluster* cluster, const Message* messages, uint64_t message_count,
            const DmaRequest* requests, uint64_t request_count, Cycle start, Cycle end,
            bool in_parallel) {

@@ -56,6 +56,21 @@ void Cluster::give(const DmaRequest* requests, size_t count) {
     }
 }
 
+void Cluster::export_payloads(const Parcel* parcels, size_t count, uint8_t* data) {
+    for (const Parcel* parcel = parcels; parcel != parcels + count; parcel++) {
+        data = std::copy_n(payloads_.at(parcel->ticket).get(), parcel->length, data);
+        payloads_.erase(parcel->ticket);
+    }
+}
+
+void Cluster::import_payloads(const Parcel* parcels, size_t count, const uint8_t* data) {
+    for (const Parcel* parcel = parcels; parcel != parcels + count; parcel++) {
+        Payload& payload = payloads_[parcel->ticket] = Payload(new uint8_t[parcel->length]);
+        std::memcpy(payload.get(), data, parcel->length);
+        data += parcel->length;
+    }
+}
+
 void Cluster::start(Cycle start, Cycle end, bool in_parallel) {
     start_ = start;
     end_ = end;

@@ -23,6 +23,9 @@ class Cluster {
     // Every message and request for a cycle must be given before a quantum that holds it starts.
     void give(const Message* messages, size_t count);
     void give(const DmaRequest* requests, size_t count);
+    // Move payloads out to `data`, or in from there. They lie end to end.
+    void export_payloads(const Parcel* parcels, size_t count, uint8_t* data);
+    void import_payloads(const Parcel* parcels, size_t count, const uint8_t* data);
     // Between these two, only helper threads work, and no other method may be called.
     void start(Cycle start, Cycle end, bool in_parallel);
     const Report& finish();

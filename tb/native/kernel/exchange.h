@@ -38,6 +38,23 @@ struct DmaEnd {
     uint64_t lane;
 };
 
+// A payload on its way to or from another process.
+struct Parcel {
+    uint64_t ticket, length;
+};
+
+// A GEMM, as tb/native/gemm.py cuts it up. In a pass, each PE makes one tile of C, in steps.
+struct GemmPlan {
+    uint64_t rows, columns;  // of PEs
+    uint64_t row_passes, column_passes, steps, step_cycles;
+    uint64_t a_bytes, b_bytes, c_bytes;  // of a step's two slices, and of a tile
+    uint64_t keeps_a, keeps_b;           // whether SRAM has them after their first use
+    uint64_t prefetch_steps;             // 0 if the PEs read HBM themselves
+    uint64_t port_bytes, burst_bytes, bursts_in_flight;
+    uint64_t hbm, sram;  // an address in each
+    uint64_t times;
+};
+
 // Valid until the next quantum starts.
 struct Report {
     Cycle next_cycle, progress;

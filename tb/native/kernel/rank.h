@@ -3,10 +3,12 @@
 
 #include <deque>
 #include <exception>
+#include <optional>
 
 #include "axi_port.h"
 #include "dma.h"
 #include "network.h"
+#include "pe_grid.h"
 
 class Rank {
   public:
@@ -29,6 +31,7 @@ class Rank {
     std::deque<Instance> tops;
     std::deque<AxiPort> ports;
     std::deque<Dma> nics;
+    std::optional<PeGrid> pes;
 
     Cycle next_cycle = 0;  // nothing happens before it
     Cycle progress = 0;
