@@ -151,7 +151,8 @@ class Stream(wiring.Component):
     def _keep_flags(self, m: Module) -> None:
         """Naming the lowest flagged subgraph makes the record independent of timing."""
         done, record = self.subgraphs.done.payload, self.records.payload.record
-        overflow, invalid = Signal(), Signal()
+        overflow = Signal()
+        invalid = Signal()
         subgraph = Signal.like(done.subgraph, name="flagged_subgraph")
         index = Signal.like(done.flagged_wqe_index, name="flagged_wqe_index")
         with m.If(fire(self.records)):

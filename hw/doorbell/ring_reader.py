@@ -70,7 +70,8 @@ class RingReader(wiring.Component):
         m.submodules.addresses = addresses = Queue(ADDRESS_BITS, 2)
         dest, write = self.i.payload.dest, view(posted.INDEX, self.i.payload.data)
         ar = self.m_axi.ar
-        room, starts = Signal(), Signal()
+        room = Signal()
+        starts = Signal()
         full_width_bursts(m, ar, LINE_BYTES)
         m.d.comb += [
             room.eq(fetches.i.ready & addresses.i.ready),
@@ -91,7 +92,8 @@ class RingReader(wiring.Component):
     def _take_turns(self, m: Module, fetches: stream.Interface, room: Signal) -> Signal:
         """The turn changes only when no offer is left standing."""
         r, fetch = self.m_axi.r, fetches.payload
-        turn, failed = Signal(Turn), Signal()
+        turn = Signal(Turn)
+        failed = Signal()
         m.d.comb += failed.eq(fetch.unwritten | is_error(r.payload.resp))
         with m.If(turn == Turn.POSTED):
             m.d.comb += [

@@ -18,7 +18,9 @@ def line_address(base: Value, index: Value) -> Value:
 def write_line(m: Module, port: AxiPort, offered: Value, addr: Value, line: Value) -> Signal:
     """Drive a write while `offered`. The result is high in the cycle of its last handshake."""
     aw, w = port.aw, port.w
-    address_sent, data_sent, written = Signal(), Signal(), Signal()
+    address_sent = Signal()
+    data_sent = Signal()
+    written = Signal()
     full_width_bursts(m, aw, LINE_BYTES)
     m.d.comb += [
         aw.valid.eq(offered & ~address_sent),
