@@ -24,7 +24,7 @@ BENCHES := $(RUNNER) run --test="$$TEST" --seed="$$SEED" --jobs="$$JOBS" --resul
 STORY   := system.all_reduce.float32
 PYTEST  := $(BIN)/pytest -q -n "$${JOBS:-auto}" --junitxml="$$RESULTS/pytest.xml"
 
-.PHONY: help setup sim waves test regress signoff bench synth list lint clean venv venv-for-tests no-old-results
+.PHONY: help setup sim waves test regress signoff bench synth firmware list lint clean venv venv-for-tests no-old-results
 .NOTPARALLEL:
 
 help: ## This list
@@ -49,16 +49,17 @@ test: no-old-results setup lint ## Lint, types, pytest, and the benches under bo
 regress: no-old-results venv ## The benches over many seeds: SEEDS=n SHARD=i/k
 	@$(BENCHES) --sim="$$SIM" --seeds="$$SEEDS" --shard="$$SHARD"
 
-signoff: no-old-results setup ## The long runs: synthesis, long cases, installed packages
-	@$(BIN)/python -m msgengine.tb.synth
-	@$(BENCHES) --sim="$$SIM" --long
-	@$(PYTEST) -m signoff
+signoff: no-old-results setup ## The long runs of docs/verification.md, or the steps in TEST
+	@$(BIN)/python -m msgengine.tb.signoff --test="$$TEST" --results="$$RESULTS" --sim="$$SIM" --seed="$$SEED" --jobs="$$JOBS"
 
 bench: venv ## Every study, or those in TEST, with their JSON and plots
 	@$(BIN)/python -m msgengine.tb.studies --test="$$TEST" --results="$$RESULTS"
 
 synth: venv ## Area and logic depth of each block, or of those in TEST
 	@$(BIN)/python -m msgengine.tb.synth --test="$$TEST"
+
+firmware: venv-for-tests ## Rebuild the shipped firmware image from its C
+	@$(BIN)/python -m msgengine.sw.firmware
 
 list: venv ## Every case of every bench
 	@$(RUNNER) list --test="$$TEST"
