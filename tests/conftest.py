@@ -1,11 +1,16 @@
-"""Inputs for collectives, and an oracle for the ring that shares nothing with its schedule."""
+"""Fixtures for the whole suite: inputs, an oracle, planted faults and copies of the checkout."""
 
 import runpy
+import shutil
 from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+SOURCES = ["hw", "sw", "tb", ".pkg", "Makefile", "pyproject.toml", "LICENSE", "README.md"]
+SOURCES += ["requirements.lock", "requirements-test.lock", ".gitignore"]
 
 
 def _random_arrays(ranks, count, dtype="float32", seed=0):
@@ -33,8 +38,31 @@ def random_arrays():
 @pytest.fixture(scope="session")
 def planted(tmp_path_factory):
     """The folder with the jobs of examples/planted_faults.py."""
-    example = runpy.run_path(str(Path(__file__).parents[1] / "examples/planted_faults.py"))
+    example = runpy.run_path(str(ROOT / "examples/planted_faults.py"))
     folder = tmp_path_factory.mktemp("planted")
     for fault in example["FAULTS"]:
         example["write_job"](folder / fault, fault)
     return folder
+
+
+def _copy_checkout(copy):
+    copy.mkdir()
+    for name in SOURCES:
+        if (ROOT / name).is_dir():
+            ignore = shutil.ignore_patterns("__pycache__")
+            shutil.copytree(ROOT / name, copy / name, symlinks=True, ignore=ignore)
+        else:
+            shutil.copy(ROOT / name, copy)
+    return copy
+
+
+@pytest.fixture(scope="session")
+def copy_checkout():
+    """Copies the sources to a new folder."""
+    return _copy_checkout
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    """A copy of the sources, in a folder with a space in its name."""
+    return _copy_checkout(tmp_path / "a checkout")

@@ -11,7 +11,7 @@ PAGE = (Path(__file__).parents[3] / "docs/faults.md").read_text()
 
 
 def test_the_commands_of_the_page(cli):
-    (status, out, _), failed = map(cli, re.findall(r"^msgengine (.*)", PAGE, re.MULTILINE))
+    (status, out, _), failed = map(cli, re.findall(r"^\$ msgengine (.*)", PAGE, re.MULTILINE))
     assert status == 0
     assert re.search(r"faults +loss:rate=0.02 struck [1-9].*slow_rank:rank=1,rate=0.9 struck", out)
     assert failed[0] == 1

@@ -11,7 +11,7 @@ import pytest
 
 from msgengine import wqe
 
-DOCS = Path(__file__).resolve().parents[3] / "docs"
+DOCS = Path(__file__).resolve().parents[2] / "docs"
 
 
 def blocks(page, language):
