@@ -16,6 +16,8 @@
 
 #define STACK_TOP MSGENGINE_CORE_IMAGE_BASE
 
+typedef uint32_t __attribute__((may_alias)) any_word;
+
 _Noreturn void serve(void);
 void clear_contexts(void);
 void sequence(volatile uint32_t *events);

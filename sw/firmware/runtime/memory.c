@@ -39,8 +39,6 @@ void msgengine_write(uint64_t to, const void *from, uint32_t bytes) {
     if (bytes) transfer(&REGISTER(WRITE), to, (uint32_t)from, bytes);
 }
 
-typedef uint32_t __attribute__((may_alias)) any_word;
-
 void *memcpy(void *restrict to, const void *restrict from, size_t bytes) {
     size_t at = 0;
     if (((uint32_t)to | (uint32_t)from) % sizeof(any_word) == 0) {

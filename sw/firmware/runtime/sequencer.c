@@ -1,11 +1,16 @@
 /* Sequencing in software: walk each subgraph, and post a WQE when its flow-control fields allow.
  *
- * The core shifts one bit a cycle, and a load or store takes three. So nothing here shifts: an
- * event, masked, is the offset both of its context's record and of its context's registers.
+ * On this core a load, a store and a taken branch cost about four cycles each, and a shift one for
+ * each bit. So all that a context has in flight is counted in one word, its `load`. A WQE's share
+ * of that word is just its head, masked; it is added when the WQE is posted, kept in the WQE's
+ * slot, and taken off at its completion.
  */
 #include "core.h"
 
 #define OF(registers, name) (registers)[MSGENGINE_CORE_REGISTER_##name]
+#define AT(type, base, bytes) ((type *)((char *)(base) + (bytes)))
+#define USUALLY(condition) __builtin_expect(!!(condition), 1)
+#define SELDOM(condition) __builtin_expect(!!(condition), 0)
 
 enum {
     SLOTS = 1 << MSGENGINE_CORE_EVENT_SLOT_WIDTH,
@@ -13,94 +18,89 @@ enum {
     TURN = 16, /* WQEs that one context may post before the others get a chance */
 };
 
-/* What a slot holds: 0, or IN_FLIGHT and any of the other two. */
-enum { IN_FLIGHT = 1, RECEIVING = 2, FENCING = 4 };
+/* The parts of a load: a count of WQEs, then one bit for a fence, then a count of RECVs. */
+enum { FENCED = MASK(CORE_HEAD_FENCE), RECEIVE = MASK(CORE_HEAD_IS_RECV) };
+_Static_assert(SLOTS < FENCED && FENCED < RECEIVE, "the parts of a load do not overlap");
+
+typedef uint16_t share;
 
 struct context {
-    _Alignas(MSGENGINE_CORE_CONTEXT_STRIDE) uint8_t slots[SLOTS];
-    uint32_t next_slot, in_flight, receives, fenced;
+    _Alignas(sizeof(share) * MSGENGINE_CORE_CONTEXT_STRIDE) share slots[SLOTS];
+    uint32_t load;
+    uint32_t next; /* the next WQE's slot, in bytes */
 };
-_Static_assert(sizeof(struct context) == 1 << MSGENGINE_CORE_EVENT_CONTEXT_LSB, "see above");
+_Static_assert(MSGENGINE_CORE_CONTEXT_STRIDE == 1 << MSGENGINE_CORE_EVENT_CONTEXT_LSB,
+               "an event, masked, is the offset of its context's registers");
+_Static_assert(sizeof(struct context) == sizeof(share) * MSGENGINE_CORE_CONTEXT_STRIDE,
+               "and, doubled, that of its record");
 
 /* They outlast a restart, so that one subgraph's trap costs the others nothing but time. */
 MSGENGINE_UNINITIALISED static struct context contexts[CONTEXTS];
 
-static void clear(struct context *context) {
-    __builtin_memset(context, 0, offsetof(struct context, fenced) + sizeof context->fenced);
+__attribute__((noinline)) static void clear(struct context *context) {
+    volatile any_word *const words = (any_word *)context->slots;
+#pragma unroll 8
+    for (unsigned n = 0; n < SLOTS * sizeof(share) / sizeof *words; n++) words[n] = 0;
+    context->load = context->next = 0;
 }
 
 void clear_contexts(void) {
+#pragma nounroll
     for (unsigned n = 0; n < CONTEXTS; n++) clear(&contexts[n]);
 }
 
-static inline void complete(struct context *context, uint32_t slot) {
-    const uint32_t held = context->slots[slot];
-    context->slots[slot] = 0;
-    context->in_flight--;
-    if (held & RECEIVING) context->receives--;
-    if (held & FENCING) context->fenced = 0;
-}
-
-static inline int must_wait(const struct context *context, uint32_t head, uint32_t in_flight) {
-    if (head & MASK(CORE_HEAD_HAS_DEPENDENCY) && context->slots[GET(CORE_HEAD_DEPENDENCY, head)]) {
-        return 1;
+static inline int must_wait(const struct context *context, uint32_t head, uint32_t load) {
+    if (USUALLY(head & MASK(CORE_HEAD_HAS_DEPENDENCY))) {
+        if (SELDOM(context->slots[GET(CORE_HEAD_DEPENDENCY, head)])) return 1;
     }
-    if (!(head & (MASK(CORE_HEAD_RX_SYNC) | MASK(CORE_HEAD_SYNC)))) return 0;
-    return head & MASK(CORE_HEAD_SYNC) ? in_flight : context->receives;
+    if (USUALLY(!(head & (MASK(CORE_HEAD_RX_SYNC) | MASK(CORE_HEAD_SYNC))))) return 0;
+    return head & MASK(CORE_HEAD_SYNC) ? load != 0 : load >= RECEIVE;
 }
 
-/* Goes on until a completion is needed, or asks to be woken. */
-static inline void advance(struct context *context, volatile uint32_t *registers, uint32_t last) {
-    uint32_t slot = context->next_slot, in_flight = context->in_flight;
-    for (;;) {
+/* Posts WQEs until one needs a completion, or else asks to be woken. Gives the new load. */
+static inline uint32_t advance(struct context *context, volatile uint32_t *registers, uint32_t load,
+                               uint32_t last) {
+    uint32_t next = context->next;
+    while (USUALLY(!(load & FENCED))) {
         const uint32_t head = OF(registers, HEAD);
-        if (__builtin_expect(!(head & MASK(CORE_HEAD_VALID)), 0)) break;
-        uint8_t *const held = &context->slots[slot];
-        if (*held || must_wait(context, head, in_flight)) goto blocked;
+        share *const slot = AT(share, context->slots, next);
+        if (SELDOM(!(head & MASK(CORE_HEAD_VALID)))) goto wake;
+        if (SELDOM(*slot || must_wait(context, head, load))) break;
         OF(registers, POST) = 0;
-        slot = (slot + 1) & last;
-
-        const uint32_t special =
-            MASK(CORE_HEAD_IS_NOP) | MASK(CORE_HEAD_IS_RECV) | MASK(CORE_HEAD_FENCE);
-        if (__builtin_expect(!(head & special), 1)) {
-            *held = IN_FLIGHT;
-            in_flight++;
-        } else if (!(head & MASK(CORE_HEAD_IS_NOP))) {
-            *held = IN_FLIGHT;
-            in_flight++;
-            if (head & MASK(CORE_HEAD_IS_RECV)) {
-                *held = IN_FLIGHT | RECEIVING;
-                context->receives++;
-            }
-            if (head & MASK(CORE_HEAD_FENCE)) {
-                *held |= FENCING;
-                context->fenced = 1;
-                goto blocked;
-            }
+        if (USUALLY(!(head & MASK(CORE_HEAD_IS_NOP)))) {
+            *slot = (head & (FENCED | RECEIVE)) + 1;
+            load += *slot;
         }
-        if (slot % TURN == 0) break;
+        next = (next + sizeof(share)) & last;
+        if (SELDOM(next % (TURN * sizeof(share)) == 0)) {
+        wake:
+            OF(registers, WAKE) = 0;
+            break;
+        }
     }
-    OF(registers, WAKE) = 0;
-blocked:
-    context->next_slot = slot;
-    context->in_flight = in_flight;
+    context->next = next;
+    return load;
 }
 
 /* Serves `events` until that register reads as 0. */
 void sequence(volatile uint32_t *events) {
-    const uint32_t last_slot = REGISTER(LAST_SLOT);
-    for (uint32_t event; (event = *events);) {
+    const uint32_t last = REGISTER(LAST_SLOT) * sizeof(share);
+    for (uint32_t event; USUALLY(event = *events);) {
         const uint32_t offset = event & MASK(CORE_EVENT_CONTEXT);
-        struct context *const context = (struct context *)((char *)contexts + offset);
-        volatile uint32_t *const registers = (volatile uint32_t *)((char *)REGISTERS + offset);
-        if (event & MASK(CORE_EVENT_COMPLETED)) {
-            complete(context, GET(CORE_EVENT_SLOT, event));
-        } else if (event & MASK(CORE_EVENT_ENDED)) {
+        volatile uint32_t *const registers = AT(volatile uint32_t, REGISTERS, offset);
+        struct context *const context = AT(struct context, contexts, offset * sizeof(share));
+        if (SELDOM(event & MASK(CORE_EVENT_ENDED))) {
             OF(registers, FINISH) = 0;
-            context->next_slot = 0;
-            if (context->in_flight) clear(context); /* it failed before these could issue */
+            context->next = 0;
+            if (SELDOM(context->load)) clear(context); /* it failed before these could issue */
             continue;
         }
-        if (!context->fenced) advance(context, registers, last_slot);
+        uint32_t load = context->load;
+        if (USUALLY(event & MASK(CORE_EVENT_COMPLETED))) {
+            share *const slot = &context->slots[GET(CORE_EVENT_SLOT, event)];
+            load -= *slot;
+            *slot = 0;
+        }
+        context->load = advance(context, registers, load, last);
     }
 }
