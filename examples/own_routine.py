@@ -1,4 +1,4 @@
-"""Run a C routine of your own on an engine's RISC-V core. It needs msgengine[firmware]."""
+"""Run a C routine of your own on an engine's RISC-V core. It needs the `firmware` extra."""
 
 from pathlib import Path
 

@@ -5,8 +5,6 @@
 
 enum { INTERRUPTS_ON = 1 << 3, ARGUMENTS = 5 };
 
-extern const struct msgengine_routine_entry routines[], routines_end[];
-
 static enum msgengine_status run_routine(void) {
     const uint32_t number = FIELD(WQE_ROUTINE, CALL);
     const struct msgengine_routine_entry *entry = routines;

@@ -18,11 +18,19 @@
 
 typedef uint32_t __attribute__((may_alias)) any_word;
 
-_Noreturn void serve(void);
-void clear_contexts(void);
-void sequence(volatile uint32_t *events);
-void wait_for_writes(void);
-enum msgengine_status collect_replies(void);
-extern uint32_t replies_owed;
+/* The linker sees these names with a prefix, which leaves the plain ones to users. */
+#define SHARED(name) __asm__("msgengine_" #name)
+
+_Noreturn void serve(void) SHARED(serve);
+void clear_contexts(void) SHARED(clear_contexts);
+void sequence(volatile uint32_t *events) SHARED(sequence);
+void wait_for_writes(void) SHARED(wait_for_writes);
+enum msgengine_status collect_replies(void) SHARED(collect_replies);
+extern uint32_t replies_owed SHARED(replies_owed);
+
+/* From layout.ld. */
+extern uint32_t zeroed[] SHARED(zeroed), zeroed_end[] SHARED(zeroed_end);
+extern const struct msgengine_routine_entry routines[] SHARED(routines),
+    routines_end[] SHARED(routines_end);
 
 #endif

@@ -58,3 +58,21 @@ void *memset(void *to, int byte, size_t bytes) {
     while (next < end) *next++ = byte;
     return to;
 }
+
+void *memmove(void *to, const void *from, size_t bytes) {
+    char *const target = to;
+    const char *const source = from;
+    if ((uint32_t)to < (uint32_t)from) {
+        for (size_t at = 0; at < bytes; at++) target[at] = source[at];
+    } else {
+        while (bytes--) target[bytes] = source[bytes];
+    }
+    return to;
+}
+
+int memcmp(const void *left, const void *right, size_t bytes) {
+    for (const unsigned char *a = left, *b = right; bytes--; a++, b++) {
+        if (*a != *b) return *a - *b;
+    }
+    return 0;
+}

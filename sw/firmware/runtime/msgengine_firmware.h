@@ -53,6 +53,8 @@ struct msgengine_reply msgengine_next_reply(void);
 unsigned msgengine_engine(void);
 
 void *memcpy(void *restrict to, const void *restrict from, size_t bytes);
+void *memmove(void *to, const void *from, size_t bytes);
 void *memset(void *to, int byte, size_t bytes);
+int memcmp(const void *left, const void *right, size_t bytes);
 
 #endif

@@ -8,9 +8,6 @@
 
 enum { EXTERNAL_INTERRUPTS = 1 << 11, VEXRISCV_INTERRUPT_MASK = 0xBC0 };
 
-extern uint32_t zeroed[], zeroed_end[];
-extern const struct msgengine_routine_entry routines[], routines_end[];
-
 __attribute__((used, section(".header"))) static const uint32_t header[] = {
     [WORD(CORE_IMAGE_VERSION)] = MSGENGINE_FORMAT_VERSION << SHIFT(CORE_IMAGE_VERSION),
     [WORD(CORE_IMAGE_MAGIC)] = MSGENGINE_MAGIC,

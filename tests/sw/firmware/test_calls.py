@@ -99,6 +99,30 @@ def test_a_routine_posts_a_write_and_launches_a_subgraph():
         assert target.read().tobytes() == bytes(range(128))
 
 
+def test_a_source_has_the_memory_functions_and_every_name_of_its_own(tmp_path):
+    (tmp_path / "mine.c").write_text("""
+        #include "msgengine_firmware.h"
+        _Alignas(4) char routines[] = "abcdefgh", zeroed[] = "abcdefgh";
+        int32_t sequence[3], serve;
+        MSGENGINE_ROUTINE(0x100, start) {
+            memmove(routines + 2, routines, 5);
+            memmove(zeroed, zeroed + 2, 5);
+            for (; serve < 3; serve++)
+                sequence[serve] = memcmp("ab\\200", &"ab\\1"[serve], 3 - serve);
+            msgengine_write(arg[0], routines, 8);
+            msgengine_write(arg[0] + 8, zeroed, 8);
+            msgengine_write(arg[0] + 16, sequence, 12);
+            return memcmp(zeroed, "cdx", 2) ? MSGENGINE_STATUS_ROUTINE_FAILED : 0;
+        }
+    """)
+    with Cluster(1, engines=1) as cluster:
+        cluster.driver.load_firmware(msgengine.compile_firmware(tmp_path / "mine.c"))
+        buffer = cluster.driver.allocate(0, 28)
+        assert outcome(cluster.driver.stream(), call(0x100, buffer.addr)).status is Status.OK
+        assert buffer.read(count=16).tobytes() == b"ababcdeh" + b"cdefgfgh"
+        assert np.sign(buffer.read(np.int32)[4:]).tolist() == [1, -1, 1]
+
+
 def test_sleep_changes_no_cycle_count(random_arrays):
     def cycles(sleep):
         with Cluster(2, engines=1, sequencer="firmware") as cluster:
