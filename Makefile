@@ -58,8 +58,9 @@ bench: venv ## Every study, or those in TEST, with their JSON and plots
 synth: venv ## Area and logic depth of each block, or of those in TEST
 	@$(BIN)/python -m msgengine.tb.synth --test="$$TEST"
 
-firmware: venv-for-tests ## Rebuild the shipped firmware image from its C
+firmware: venv-for-tests ## Rebuild the shipped firmware image, and that of the benches, from their C
 	@$(BIN)/python -m msgengine.sw.firmware
+	@$(BIN)/python -m msgengine.sw.firmware tb/benches/engine/routines.c -o tb/benches/engine/routines.hex
 
 list: venv ## Every case of every bench
 	@$(RUNNER) list --test="$$TEST"

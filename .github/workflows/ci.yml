@@ -33,7 +33,7 @@ jobs:
         with:
           python-version: "3.11"
           cache: pip
-          cache-dependency-path: requirements.lock
+          cache-dependency-path: requirements*.lock
       - name: Cache the tools
         uses: actions/cache@v4
         with:
