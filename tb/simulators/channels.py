@@ -19,6 +19,7 @@ class Feed:
         self._offsets = channel.offsets
         self._drive = drive
         self.pauses: Pauses = None
+        self.on_taken: Callable[[], None] | None = None
         self._offering = False
         drive(0)
 
@@ -37,6 +38,8 @@ class Feed:
         self._offering = not ready
         if ready:
             self.queue.popleft()
+            if self.on_taken:
+                self.on_taken()
         return True
 
 

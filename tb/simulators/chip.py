@@ -30,6 +30,7 @@ class Chip(RtlDevice):
             self.registers[block, unit] = RegisterPort(instance.name, instance.send, listen)
             listen("m_axis", self._with_cycle(partial(self._route, instance.name)))
             self._serve_memory((block, unit), memory)
+            instance.watch_inputs(self._note_progress, but=f"{POLLING_PORT}_r")
             if block == Target.ENGINE:
                 around.liveness.cores.append(partial(instance.read, "core_awake"))
             if block == Target.NIC:
@@ -64,11 +65,12 @@ class Chip(RtlDevice):
                 if f"{port}_{end}" in channels:
                     self._listen(instance, f"{port}_{end}", take)
 
-    def _listen(self, instance: Instance, channel: str, take: Callable[[Beat], None]) -> None:
-        liveness, timeline = self._around.liveness, self._timeline
+    def _note_progress(self) -> None:
+        self._around.liveness.progress = int(self._timeline.now)
 
+    def _listen(self, instance: Instance, channel: str, take: Callable[[Beat], None]) -> None:
         def take_as_progress(beat: Beat) -> None:
-            liveness.progress = int(timeline.now)
+            self._note_progress()
             take(beat)
 
         instance.listen(channel, take if channel == f"{POLLING_PORT}_ar" else take_as_progress)

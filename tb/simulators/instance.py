@@ -80,6 +80,11 @@ class Instance:
         """Every output channel needs a listener, which must not `send` at once."""
         self._drains[channel].on_beat = on_beat
 
+    def watch_inputs(self, on_taken: Callable[[], None], *, but: str) -> None:
+        """Be told of each beat that the top takes, on all input channels but one."""
+        for channel, feed in self._feeds.items():
+            feed.on_taken = None if channel == but else on_taken
+
     def read(self, output: str) -> int:
         """An output that belongs to no channel."""
         bits = self._readers[output]()

@@ -34,7 +34,7 @@ AxiPort::AxiPort(Instance& top, const std::string& port, bool polls, Cycle own_l
             reads_.add() = checked("_ar", beat);
             agenda_.at(beat.cycle, read_source_, this, READ);
         });
-        addresses.is_progress = !polls;
+        addresses.is_progress = r_->is_progress = !polls;
     }
     if (const Pin* data = top.model->find(port + "_wdata")) {
         width_ = data->bytes;

@@ -29,6 +29,7 @@ class Channel {
     Channel(const Model& model, const std::string& prefix);
 
     Stalls stalls;
+    bool is_progress = true;  // whether its beats show that the run is not stuck
 
   protected:
     struct Field {
@@ -63,12 +64,12 @@ class Feed : public Channel {
         valid_ = 1;
     }
 
-    // Forget the beat that the coming edge takes.
-    void transfer() {
-        if (valid_ && ready_) {
-            queue.pop();
-            valid_ = 0;
-        }
+    // Forget the beat that the coming edge takes, and say whether there is one.
+    bool transfer() {
+        if (!(valid_ && ready_)) return false;
+        queue.pop();
+        valid_ = 0;
+        return true;
     }
 
     void clear() {
@@ -101,8 +102,6 @@ class Drain : public Channel {
         listener_(beat_);
         return true;
     }
-
-    bool is_progress = true;  // whether its beats show that the run is not stuck
 
   private:
     Listener listener_;

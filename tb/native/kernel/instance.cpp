@@ -96,7 +96,9 @@ void Instance::drive(Cycle cycle) {
 void Instance::transfer(Cycle cycle) {
     if (on_edge) on_edge(cycle);
     if (options_.events) on_events(cycle);
-    for (auto& feed : feeds_) feed->transfer();
+    for (auto& feed : feeds_) {
+        if (feed->transfer() && feed->is_progress) progress = cycle;
+    }
     for (auto& drain : drains_) {
         if (!drain->transfer(cycle)) continue;
         if (!busy_) throw Fault(cycle, name + ": a valid output is high, but busy is low");

@@ -36,7 +36,7 @@ class Instance {
     const std::string name;
     const std::unique_ptr<Model> model;
     Cycle due = 0;       // of the next edge that it needs
-    Cycle progress = 0;  // the latest cycle in which a drain took a beat that `is_progress`
+    Cycle progress = 0;  // the latest cycle in which a channel that `is_progress` moved a beat
     Watcher on_events;   // called before each edge, with `events` on
     Watcher on_edge;     // called before each edge, when the input ports are as it samples them
 
