@@ -49,8 +49,8 @@ _MOST_SLOWDOWN = 0.99
 _FULL_CYCLES = 50_000  # the store takes half of that to fill
 
 PORTS = {
-    Kind.READ_ERROR: ("fetch", "a", "b", "semaphore", "dispatcher", "ring", "dma"),
-    Kind.WRITE_ERROR: ("s", "semaphore", "request", "dispatcher", "dma"),
+    Kind.READ_ERROR: ("fetch", "a", "b", "semaphore", "core", "dispatcher", "ring", "dma"),
+    Kind.WRITE_ERROR: ("s", "semaphore", "core", "request", "dispatcher", "dma"),
 }
 NIC_PORTS = ("ring", "dma")
 

@@ -74,6 +74,10 @@ class Chip:
         if register is not EngineRegisters.ROUTE and register.per != "stream":
             self._settings[block, unit, register.address(index)] = value
 
+    def write_setting_again(self, block: Target, unit: int, register: Register) -> None:
+        place = block, unit, register.address()
+        self.device.write_register(*place, self._settings[place])
+
     def write_settings_again(self) -> None:
         """After a reset: every register but those of the streams, which see to their own."""
         for register, value in self._settings.items():

@@ -37,16 +37,27 @@ def start_cores(simulation: Simulation, chips: Sequence[Chip], firmware: Firmwar
             _await_start(simulation, chip, engine)
 
 
+def restart_failed_cores(chip: Chip) -> None:
+    """A core stays down if memory has once refused it the image."""
+    for engine in range(chip.topology.engines):
+        if _state(chip, engine) == CoreState.FAILED:
+            chip.write_setting_again(Target.ENGINE, engine, EngineRegisters.FIRMWARE)
+
+
 def _await_start(simulation: Simulation, chip: Chip, engine: int) -> None:
-    register = EngineRegisters.CORE_STATUS
-    while True:
-        word = chip.device.read_register(Target.ENGINE, engine, register.address())
-        state = register.format["state"].get(word)
-        if state == CoreState.READY:
-            return
+    """A chip that is reset meanwhile gets the image again with its other settings."""
+    while (state := _state(chip, engine)) != CoreState.READY:
         if state == CoreState.FAILED:
             raise RunError(
                 f"rank {chip.rank}, engine {engine}: the firmware does not start; "
                 "compile it again, or load another"
             )
+        if state == CoreState.OFF and chip.device.health().resets != chip.life:
+            return
         simulation.advance(_POLL_CYCLES)
+
+
+def _state(chip: Chip, engine: int) -> int:
+    register = EngineRegisters.CORE_STATUS
+    word = chip.device.read_register(Target.ENGINE, engine, register.address())
+    return register.format["state"].get(word)

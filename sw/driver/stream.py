@@ -17,7 +17,7 @@ from msgengine.sw.driver.arguments import agreed_program, check_buffers
 from msgengine.sw.driver.buffer import Buffer
 from msgengine.sw.driver.chip import Chip
 from msgengine.sw.driver.connections import Connections
-from msgengine.sw.driver.cores import has_call, start_cores
+from msgengine.sw.driver.cores import has_call, restart_failed_cores, start_cores
 from msgengine.sw.driver.device_counts import bind_device_counts
 from msgengine.sw.driver.flushes import await_flushes
 from msgengine.sw.driver.queue import Batch, Queue
@@ -181,6 +181,8 @@ class Stream:
         hang = explain_hang(self._chips, packets) if is_hang else ""
         failed = {record.rank for record in batch.records if record.status is not Status.OK}
         await_flushes(self._simulation, [self._chips[rank] for rank in sorted(failed)])
+        for rank in {each.rank for each in batch.records if each.status is Status.NO_FIRMWARE}:
+            restart_failed_cores(self._chips[rank])
         with suppress(UsageError):  # Without QPs to move to, the next submission says so.
             self._recover()
         return DeviceError(batch.records, batch.stuck, hang, dead, self._connections.avoided)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from msgengine import Cluster, DeviceError, Error, Status, Subgraph
+from msgengine.hw.abi.core import Routine
 from msgengine.sw.topology import Topology
 from msgengine.tb.native.simulation import NativeSimulation
 
@@ -17,6 +18,14 @@ def all_reduce(group, count=1500):
     result = group.all_reduce(arrays, algorithm="ring")
     assert all((output == sum(arrays)).all() for output in result.outputs)
     return result.cycles
+
+
+def echo(cluster, stream):
+    buffer, code = cluster.driver.allocate(1, 32), Subgraph()
+    code.call(Routine.ECHO, buffer.addr, 1, 2, 3, 4)
+    stream.submit(stream.load({1: code}))
+    stream.wait()
+    assert buffer.read(np.uint64).tolist() == [1, 2, 3, 4]
 
 
 def failure(call, *arguments):
@@ -87,6 +96,18 @@ def test_a_full_store_holds_requests_back(cluster):
     cluster.inject("full_queue:rank=0,until=40000")
     assert all_reduce(cluster) > 40_000
     assert cluster.driver.counters(0)["doorbell.full_cycles"] > 10_000
+
+
+def test_a_slow_dispatcher_that_only_takes_writes_is_not_hung(cluster):
+    """The flood's completions lie ahead of the DONE, and nothing else moves while they go in."""
+    cluster.inject("slow_rank:rank=1,rate=0.9")
+    cluster.inject("full_queue:rank=1")
+    stream, sender, receiver = cluster.driver.stream(), Subgraph(), Subgraph()
+    qps = stream.connect(0, 1)
+    sender.send(qps[0], 0, 0, 0)
+    receiver.recv(qps[1], 0, 0, 0)
+    stream.submit(stream.load({0: sender, 1: receiver}))
+    assert stream.wait().cycles > 200_000
 
 
 def test_a_flush_behind_a_full_store_does_not_close_the_recovered_qp(cluster):
@@ -177,3 +198,27 @@ def test_a_pe_reports_a_fault_and_its_program_then_runs(cluster, fault, status):
         cluster.driver.launch(program).wait()
     cluster.driver.launch(program).wait()
     assert (target.read() == 7).all()
+
+
+def test_a_reset_while_the_cores_start(cluster):
+    stream, simulation = cluster.driver.stream(), cluster.driver.simulation
+    cluster.inject("reset:rank=1,at=1000")
+    stream.submit(stream.load({0: Subgraph()}))
+    stream.wait()
+    assert cluster.strikes()[0][1] == 0
+    deadline = simulation.now + 100_000
+    simulation.on_progress = lambda now, _: now < deadline or pytest.fail("it hangs")
+    assert failure(echo, cluster, stream).record.status is Status.CHIP_RESET
+    echo(cluster, stream)
+
+
+@pytest.mark.parametrize("sequencer", ["hardware", "firmware"])
+def test_a_core_that_could_not_read_its_image_starts_again(sequencer):
+    with Cluster(topology=TOPOLOGY, sequencer=sequencer) as cluster:
+        stream = cluster.driver.stream()
+        echo(cluster, stream)
+        cluster.inject("reset:rank=1")
+        cluster.inject("read_error:rank=1,port=core,at=20")
+        for status in (Status.CHIP_RESET, Status.NO_FIRMWARE):
+            assert failure(echo, cluster, stream).record.status is status
+        echo(cluster, stream)
