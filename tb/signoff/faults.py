@@ -6,6 +6,7 @@ A run replays random work before, with and after a fault. With it, the result mu
 error that the fault explains. A fault that finds nothing to strike is tried again on other work.
 """
 
+import time
 from collections import Counter
 from collections.abc import Sequence
 from typing import Annotated
@@ -37,6 +38,9 @@ def sign_off(
             if verdict.violation:
                 print(f"seed {seed} ({verdict.setting}), {verdict.violation}", flush=True)
     print(_table(verdicts))
+    traits = Counter(trait for each in verdicts for trait in each.traits)
+    print("runs with: " + ", ".join(f"{name} {count}" for name, count in sorted(traits.items())))
+    print(f"processor seconds: {time.process_time():.0f}")
     if failed := [each.seed for each in verdicts if each.violation]:
         raise RunError(f"{len(failed)} runs failed; repeat one with --first {failed[0]} --runs 1")
 

@@ -14,7 +14,13 @@ from msgengine.sw.faults import Kind
 from msgengine.tb.native.simulation import NativeSimulation
 from msgengine.tb.signoff.fault_runs.guards import guard_memory
 from msgengine.tb.signoff.fault_runs.scenarios import HARMLESS, SCENARIOS, Scenario, random_topology
-from msgengine.tb.signoff.fault_runs.workloads import RandomCollective, Signals, Workload
+from msgengine.tb.signoff.fault_runs.workloads import (
+    DeviceCounts,
+    RandomCollective,
+    RandomReduction,
+    Signals,
+    Workload,
+)
 
 RIGHT = "right"
 CYCLE_LIMIT = 1 << 27
@@ -22,6 +28,7 @@ CYCLE_LIMIT = 1 << 27
 _QUIET_CYCLES = 100_000
 _MOST_TRIES = 50
 _ODDS_OF_ANOTHER = 0.12  # for each harmless fault
+_ODDS_OF_FIRMWARE = 0.25
 _ELSEWHERE = ("REMOTE_MEMORY", "REMOTE_LENGTH", "REMOTE_FAILED", "RETRY_EXCEEDED")
 
 
@@ -29,6 +36,8 @@ _ELSEWHERE = ("REMOTE_MEMORY", "REMOTE_LENGTH", "REMOTE_FAILED", "RETRY_EXCEEDED
 class Verdict:
     seed: int
     scenario: str
+    traits: tuple[str, ...]
+    """What the summary counts runs by."""
     setting: str
     outcome: str
     """RIGHT, or the status of the error."""
@@ -51,23 +60,42 @@ def run_trial(seed: int) -> Verdict:
     except (_Violation, Error) as error:
         violation = f"{trial.step}: {error}"
     setting = "; ".join(trial.setting)
-    return Verdict(seed, scenario.name, setting, trial.outcome, trial.strikes, violation)
+    return Verdict(
+        seed, scenario.name, trial.traits, setting, trial.outcome, trial.strikes, violation
+    )
+
+
+def _draw_workload(scenario: Scenario, rng: random.Random) -> type[Workload]:
+    """One that uses what the fault strikes."""
+    if scenario.port == "semaphore":
+        return Signals
+    if scenario.port == "core":
+        writes = scenario.kind is Kind.WRITE_ERROR
+        return Signals if writes and rng.random() < 0.5 else DeviceCounts
+    collective = RandomReduction if scenario.port in ("a", "b", "s") else RandomCollective
+    weights = {
+        collective: 7,
+        Signals: 2 * (scenario.kind is not Kind.SHORT_RECV),
+        DeviceCounts: int(scenario.port != "b"),
+    }
+    return rng.choices(list(weights), list(weights.values()))[0]
 
 
 class _Trial:
     def __init__(self, scenario: Scenario, seed: int) -> None:
         self._scenario = scenario
         self._rng = rng = random.Random(seed)
-        signals = scenario.port == "semaphore" or rng.random() < 0.2
-        self._signals = signals and scenario.kind is not Kind.SHORT_RECV
-        topology = random_topology(rng, quick=self._signals)
+        self._new_workload = _draw_workload(scenario, rng)
+        topology = random_topology(rng, quick=self._new_workload.polls)
         classic = scenario.port in ("ring", "request") or rng.random() < 0.2
+        sequencer = "firmware" if rng.random() < _ODDS_OF_FIRMWARE else "hardware"
         self._simulation = NativeSimulation(topology, seed, threads=1)
         self._simulation.on_progress = self._check_time
         self._deadline = CYCLE_LIMIT
         doorbell = "classic" if classic else "express"
-        self.cluster = Cluster(sim=self._simulation, doorbell=doorbell)
-        self.setting = [f"{topology.ranks} ranks", f"{doorbell} doorbell"]
+        self.cluster = Cluster(sim=self._simulation, doorbell=doorbell, sequencer=sequencer)
+        self.traits = (f"{doorbell} doorbell", f"{sequencer} sequencer", self._new_workload.kind)
+        self.setting = [f"{topology.ranks} ranks", *self.traits[:2]]
         self.step, self.outcome, self.strikes = "setting up", RIGHT, 0
 
     def run(self) -> None:
@@ -82,12 +110,8 @@ class _Trial:
     def _try(self) -> None:
         """With new work and a new moment, since a fault may find nothing to strike."""
         cluster, rng, scenario = self.cluster, self._rng, self._scenario
-        self._workload: Workload = (
-            Signals(cluster, self._stream, rng)
-            if self._signals
-            else RandomCollective(cluster, self._stream, rng, scenario.port in ("a", "b", "s"))
-        )
-        self.setting[2:] = [self._workload.name]
+        self._workload = self._new_workload(cluster, self._stream, rng)
+        self.setting[3:] = [self._workload.name]
         cycles, earlier = self._require_right("before the fault"), len(cluster.strikes())
 
         options = scenario.options(rng, cluster.topology, cycles)

@@ -2,9 +2,11 @@
 
 import random
 from abc import ABC, abstractmethod
+from typing import ClassVar
 
 import numpy as np
 
+from msgengine.hw.abi.core import Routine
 from msgengine.sw.algorithms import find_algorithms
 from msgengine.sw.cluster import Cluster
 from msgengine.sw.compiler import Program
@@ -19,15 +21,21 @@ from msgengine.sw.schedule.evaluate import Expected
 from msgengine.sw.wqe import Subgraph
 
 _WATCHDOG_LOG2 = 21  # longer than all retries on a small topology; a WAIT polls until then
+_CAPACITY_OF_TWO_LANES = 10_000
+_ECHOED = (3, 5, 7, 1 << 63)
+_FLAG_BYTES = 8 * (2 + len(_ECHOED))
 
 
 class Workload(ABC):
+    kind: ClassVar[str]
+    polls: ClassVar[bool] = False
+    """It has WAITs, which keep an engine awake until the watchdog, so that must be short."""
     name: str
     work: Work
     times = 1
     """How often a run queues it."""
 
-    def __init__(self) -> None:
+    def __init__(self, cluster: Cluster, stream: Stream, rng: random.Random) -> None:
         self._expected: list[tuple[Buffer, int, bytes]] = []
 
     @abstractmethod
@@ -42,9 +50,12 @@ class Workload(ABC):
 
 
 class RandomCollective(Workload):
-    def __init__(self, cluster: Cluster, stream: Stream, rng: random.Random, reduces: bool) -> None:
-        super().__init__()
-        self._program = program = _random_program(cluster, rng, reduces)
+    kind = "a collective"
+    reduces: ClassVar[bool] = False
+
+    def __init__(self, cluster: Cluster, stream: Stream, rng: random.Random) -> None:
+        super().__init__(cluster, stream, rng)
+        self._program = program = _random_program(cluster, rng, self.reduces)
         in_place, ranks = program.schedule.in_place, range(cluster.ranks)
         self.name = f"{program} of {program.count} {NUMPY_TYPES[program.dtype].name}"
         self.times = 1 if in_place else rng.choice([1, 1, 1, 2, 3])
@@ -72,6 +83,10 @@ class RandomCollective(Workload):
             self._expected.append((buffer, program.span(rank, Space.OUTPUT).start, wanted))
 
 
+class RandomReduction(RandomCollective):
+    reduces = True
+
+
 def _random_program(cluster: Cluster, rng: random.Random, reduces: bool) -> Program:
     collective = rng.choice([each for each in COLLECTIVES.values() if each.reduces or not reduces])
     algorithm = rng.choice(list(find_algorithms(collective, "auto")))
@@ -92,18 +107,20 @@ def _random_program(cluster: Cluster, rng: random.Random, reduces: bool) -> Prog
 
 
 class Signals(Workload):
-    """What collectives do not use: WRITE, WRITE_IMM, SET and WAIT, in a ring of ranks.
+    """What collectives do not use: WRITE, WRITE_IMM, SET, WAIT and CALL, in a ring of ranks.
 
     Each rank adds the three blocks that the rank before it writes, in two subgraphs.
     """
 
+    kind, polls = "signals", True
+
     def __init__(self, cluster: Cluster, stream: Stream, rng: random.Random) -> None:
-        super().__init__()
+        super().__init__(cluster, stream, rng)
         self._count = count = int(2 ** rng.uniform(1, 11))
         self.name, size, ranks = f"signals of {count} int32", 4 * count, range(cluster.ranks)
         self._sources, self._targets, self._sums, self._flags = (
             [cluster.driver.allocate(rank, length) for rank in ranks]
-            for length in (3 * size + 8, 3 * size, size, 16)
+            for length in (3 * size + 8, 3 * size, size, _FLAG_BYTES)
         )
         graphs = {rank: [Subgraph(), Subgraph()] for rank in ranks}
         for rank in ranks:
@@ -121,6 +138,7 @@ class Signals(Workload):
             sender.write_imm(*blocks[1])
             sender.write_imm(*blocks[2])
             other.set(flags.addr + 8, 1, add=True)
+            other.call(Routine.ECHO, flags.addr + 16, *_ECHOED)
 
             # The RECVs come late, so the sender is often parked.
             adder.wait(flags.addr, "==", 1, subtract=True)
@@ -138,8 +156,39 @@ class Signals(Workload):
         self._expected = []
         for rank, source in enumerate(self._sources):
             source.write(blocks[rank].tobytes() + (1).to_bytes(8, "little"))
-            self._flags[rank].write(bytes(16))
+            self._flags[rank].write(bytes(_FLAG_BYTES))
             self._expected += [
                 (self._sums[rank], 0, blocks[rank - 1].sum(0, np.int32).tobytes()),
-                (self._flags[rank], 0, np.array([0, 2], np.uint64).tobytes()),
+                (self._flags[rank], 0, np.array([0, 2, *_ECHOED], np.uint64).tobytes()),
             ]
+
+
+class DeviceCounts(Workload):
+    """An AllToAllv whose counts change with each run, so that the cores patch its WQEs anew."""
+
+    kind, polls = "counts on the device", True
+
+    def __init__(self, cluster: Cluster, stream: Stream, rng: random.Random) -> None:
+        super().__init__(cluster, stream, rng)
+        self._most = int(2 ** rng.uniform(1, 10))
+        capacity = rng.choice([cluster.ranks * self._most, _CAPACITY_OF_TWO_LANES])
+        program = cluster.compile_all_to_all_v(capacity, capacity, np.int32)
+        self.name = f"{program}, of up to {self._most} int32 in {counted(program.lanes, 'lane')}"
+        self.times = rng.choice([1, 1, 2])
+        self._buffers = [
+            [cluster.driver.allocate(rank, program.size(name)) for rank in range(cluster.ranks)]
+            for name in ("input", "output", "send_counts", "recv_counts")
+        ]
+        self.work = stream.bind_all_to_all_v(program, *self._buffers, watchdog_log2=_WATCHDOG_LOG2)
+
+    def refill(self, seed: int) -> None:
+        rng, ranks = np.random.default_rng(seed), len(self._buffers[0])
+        counts = rng.integers(0, self._most, (ranks, ranks), np.int64, endpoint=True)
+        blocks = [[rng.bytes(4 * count) for count in row] for row in counts.tolist()]
+        self._expected = []
+        for rank, (source, target, sent, received) in enumerate(zip(*self._buffers, strict=True)):
+            source.write(b"".join(blocks[rank]))
+            target.write(bytes(target.size))
+            sent.write(counts[rank])
+            wanted = b"".join(row[rank] for row in blocks).ljust(target.size, b"\0")
+            self._expected += [(target, 0, wanted), (received, 0, counts[:, rank].tobytes())]

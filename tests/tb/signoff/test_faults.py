@@ -1,5 +1,7 @@
 """A sample of the seeded fault runs, and that their judge can fail."""
 
+from unittest import mock
+
 import pytest
 
 from msgengine.sw.driver.connections import Connections
@@ -14,13 +16,20 @@ NAMES = [each.name for each in SCENARIOS]
 
 def test_two_runs_of_each_scenario(capsys):
     sign_off(runs=2 * len(SCENARIOS))
-    rows = capsys.readouterr().out.splitlines()[1:]
+    rows = capsys.readouterr().out.splitlines()[1:-2]
     assert [row[:24].strip() for row in rows] == [*NAMES, "all"]
 
 
-def skip_gaps(self, data):
-    self._sequence, self._offset = data.sequence, data.offset
-    self._waiting.appendleft(data)
+def leave_a_hole(self, data, reject=Receiver._reject):
+    """After a gap, the packet that was lost is taken but not written."""
+
+    def place_nothing(addr, data, length):
+        del self._place
+        with mock.patch.object(self._nic, "dma"):
+            return self._place(addr, data, length)
+
+    self._place = place_nothing
+    reject(self, data)
 
 
 def overrun(self, addr, data, length, place=Receiver._place):
@@ -30,7 +39,7 @@ def overrun(self, addr, data, length, place=Receiver._place):
 @pytest.mark.parametrize(
     ("scenario", "owner", "method", "broken", "complaint"),
     [
-        ("loss, light", Receiver, "_reject", skip_gaps, "silent corruption"),
+        ("loss, light", Receiver, "_reject", leave_a_hole, "silent corruption"),
         ("loss, heavy", Sender, "_retry", lambda self: None, "unexpected error"),
         ("slow_rank", Receiver, "_place", overrun, "guard bytes"),
         ("dead_link", Connections, "_move", lambda self, key: None, "on the other NICs"),
