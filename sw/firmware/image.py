@@ -12,6 +12,9 @@ from msgengine.hw.abi.format import LINE_BYTES, VERSION
 from msgengine.hw.abi.registers import MAGIC
 from msgengine.sw.errors import UsageError
 from msgengine.sw.outfile import write_file
+from msgengine.sw.wqe.files import read_file
+from msgengine.sw.wqe.files.hex_words import read_plain_hex
+from msgengine.sw.wqe.files.text import as_text
 
 SHIPPED = Path(__file__).with_name("firmware.hex")
 """`python -m msgengine.sw.firmware` writes it."""
@@ -19,7 +22,7 @@ SHIPPED = Path(__file__).with_name("firmware.hex")
 _HEADER_BYTES = IMAGE.bits // 8
 _ENTRY = struct.Struct("<II")
 _BYTES_IN_ROW = 32
-_MOST_CHARACTERS = 8 * len(CORE_IMAGE)
+_MOST_FILE_BYTES = 2 << 20
 
 
 @dataclass(frozen=True)
@@ -46,16 +49,11 @@ class Firmware:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read what `save` wrote."""
+        content = read_file(path, _MOST_FILE_BYTES)
         try:
-            with Path(path).open(encoding="utf-8-sig") as file:
-                text = file.read(_MOST_CHARACTERS + 1)
-            if len(text) > _MOST_CHARACTERS:
-                raise UsageError("it is too large for a firmware image")
-            return cls(bytes.fromhex(text))
-        except OSError as error:
-            raise UsageError(f"cannot read {path}: {error.strerror}") from None
-        except ValueError:
-            raise UsageError(f"{path}: a firmware image is bytes in hexadecimal") from None
+            if (text := as_text(content)) is None:
+                raise UsageError("a firmware image is bytes in hexadecimal, and this is binary")
+            return cls(read_plain_hex(text))
         except UsageError as error:
             raise UsageError(f"{path}: {error}") from None
 

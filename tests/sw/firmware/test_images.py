@@ -80,10 +80,12 @@ def test_a_source_must_be_a_c_file(source, message):
         compile_firmware(source)
 
 
-def test_an_image_reads_as_people_save_it(tmp_path):
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_an_image_reads_as_people_save_it(tmp_path, encoding):
     path = tmp_path / "image.hex"
     shipped_firmware().save(path)
-    path.write_bytes(path.read_text().upper().replace("\n", " \r\n\r\n").encode("utf-8-sig"))
+    text = "// my routines\n" + path.read_text().upper()
+    path.write_bytes(text.replace("\n", " \r\n\r\n").encode(encoding))
     assert Firmware.load(path) == shipped_firmware()
 
 
@@ -98,11 +100,11 @@ def test_an_image_that_has_lost_its_last_line_is_refused(tmp_path):
     ("change", "message"),
     [
         (lambda text: "", "not a firmware image"),
-        (lambda text: text + "xyz", "bytes in hexadecimal"),
+        (lambda text: text + "xyz", r"line \d+: .*xyz"),
         (lambda text: text[:130], "cut short"),
         (lambda text: "0002" + text[4:], "format version 2, not 1"),
         (lambda text: text + "00" * 250_048, "fit"),
-        (lambda text: text * 2000, "too large"),
+        (lambda text: text * 2000, "larger than 2 MiB"),
     ],
 )
 def test_a_bad_image_is_refused(tmp_path, change, message):
