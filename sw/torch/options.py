@@ -1,6 +1,7 @@
 """The settings of a job's cluster."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -29,7 +30,7 @@ def settings_of(options: Options, ranks: int) -> dict[str, Any]:
         for name, value in vars(options).items()
     }
     engines = given["engines"]
-    if isinstance(engines, str) and engines.isdecimal():
+    if isinstance(engines, str) and re.fullmatch("[0-9]{1,18}", engines):
         engines = int(engines)
     return {
         "ranks": ranks,

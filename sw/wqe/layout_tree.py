@@ -74,7 +74,7 @@ def _typed(value: Any, wanted: type, place: str) -> Any:
     if type(value) is not wanted:
         found = "missing" if value is None else quoted(value)
         raise UsageError(f"{place} is {found}, and must be {_TYPE_NAMES[wanted]}")
-    for name in value if wanted is dict else [value] if wanted is str else ():
+    for name in [value] if isinstance(value, str) else value if isinstance(value, dict) else ():
         if len(name) > _LONGEST_NAME or not name.isprintable():  # Changes are told by name.
             raise UsageError(f"{place} has {quoted(name)}, which is not a name")
     return value

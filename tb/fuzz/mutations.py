@@ -117,6 +117,23 @@ def in_npy_header(random: Random, data: bytes) -> bytes:
     return data[:8] + (len(header) + 1).to_bytes(2, "little") + header + b"\n" + body
 
 
+def in_hex(random: Random, data: bytes) -> bytes:
+    """Damage the bytes that the digits stand for, mostly those of the header."""
+    try:
+        raw = bytes.fromhex(data.decode())
+    except ValueError:
+        return in_words(random, data)
+    end = random.choice([16, 16, len(raw)])
+    return (in_bytes(random, raw[:end]) + raw[end:]).hex("\n", -32).encode()
+
+
+def in_message(random: Random, data: bytes) -> bytes:
+    """JSON after its length, which is put right."""
+    end = 4 + int.from_bytes(data[:4], "little")
+    text = random.choice([in_json, in_numbers, in_words])(random, data[4:end])
+    return len(text).to_bytes(4, "little") + text + data[end:]
+
+
 TEXT: Sequence[Mutation] = (in_numbers, in_numbers, in_words, in_words, in_lines, in_bytes)
 JSON: Sequence[Mutation] = (in_json,) * 5 + (*TEXT,)
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -17,6 +18,7 @@ from msgengine.sw.arguments import compile_collective
 from msgengine.sw.elements import element_type, operator
 from msgengine.sw.errors import Error, UsageError
 from msgengine.sw.faults import read_fault
+from msgengine.sw.firmware import Firmware
 from msgengine.sw.job.model import Image, Job
 from msgengine.sw.job.reader import load_job
 from msgengine.sw.job.writer import write_job
@@ -27,14 +29,18 @@ from msgengine.sw.schedule.collective import find_collective
 from msgengine.sw.sizes import format_size, parse_size
 from msgengine.sw.topology import Topology
 from msgengine.sw.topology_file import read_topology
+from msgengine.sw.torch.hub.link import Link
+from msgengine.sw.torch.options import Options, settings_of
 from msgengine.sw.verify.verifier import verify
 from msgengine.sw.waves import Waves
 from msgengine.tb.fuzz import samples
 from msgengine.tb.fuzz.attempt import Reader
-from msgengine.tb.fuzz.mutations import JSON, TEXT, in_bytes, in_npy_header
+from msgengine.tb.fuzz.mutations import JSON, TEXT, in_bytes, in_hex, in_message, in_npy_header
+from msgengine.tb.runner import __main__ as runner
 
 _TEXT_FORMATS = ("listing", "json", "xxd", "hexdump", "readmemh", "hex", "c")
 _FEW_WQES_BYTES = 1 << 12
+_FITS_A_SOCKET = 1 << 16
 _REQUEST = Request(
     "all_to_all_v", None, None, (), None, "int8", "sum", False, "auto", 1, "reference", 0
 )
@@ -126,6 +132,41 @@ def _schedule(path: Path) -> None:
         raise AssertionError(f"it is judged right, but does not compile: {error}") from error
 
 
+def _firmware(path: Path) -> None:
+    firmware = Firmware.load(path)
+    firmware.save(path)
+    again = Firmware.load(path)
+    assert (again, again.routines) == (firmware, firmware.routines), "it does not read back"
+
+
+def _message(path: Path) -> None:
+    """A link promises that every failure is an OSError."""
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        theirs.sendall(path.read_bytes()[:_FITS_A_SOCKET])
+        theirs.shutdown(socket.SHUT_WR)
+        try:
+            Link(ours).receive()
+        except OSError as error:
+            raise UsageError(f"{path}: {error}") from error
+
+
+def _settings(text: str) -> None:
+    sim, topology, engines, algorithm, *_ = [*text.split("\n"), "", "", ""]
+    options = Options(sim=sim, topology=topology, engines=engines, algorithm=algorithm)
+    json.dumps(settings_of(options, 2))
+
+
+def _make_variable(text: str) -> None:
+    readers: dict[str, Callable[[str], object]] = {
+        "SIM": runner._simulators,
+        "SHARD": runner._shard,
+        "WAVES": runner._dumping,
+    }
+    name, _, value = text.partition("=")
+    readers.get(name, partial(runner._number, "SEED", least=0))(value)
+
+
 def _size(text: str) -> None:
     size = parse_size(text)
     assert parse_size(format_size(size).replace(",", "")) == size, "it does not read back"
@@ -174,6 +215,9 @@ READERS = {
     "topology": Reader(_topology, samples.topologies, "topology.toml"),
     "msccl": Reader(_schedule, samples.schedules, "schedule.xml"),
     "npy": Reader(_array, samples.arrays, "array.npy", [in_npy_header, in_npy_header, in_bytes]),
+    "firmware": Reader(_firmware, samples.firmware_images, "image.hex", [in_hex, in_hex, *TEXT]),
+    "torch.message": Reader(_message, samples.messages, "sent", [in_message, in_message, in_bytes]),
+    "torch.settings": _option(_settings, "native\nracks.toml\n2\nring", "\n\n16", place="engines"),
     "size": _option(_size, "4096", "64K", "1.5 MiB", "2gb", place="size"),
     "sweep": _option(_sweep, "1K\n64K\n4K", "8\n8", place="-"),
     "counts": _option(lambda text: prepare(replace(_REQUEST, counts=text)), "1,2/3,0", "5 0; 0 7"),
@@ -190,5 +234,8 @@ READERS = {
         place="fault",
     ),
     "waves": _option(_waves, "0,2-3\n0 1\n100:500", "1\n\n1_000-"),
+    "make": _option(
+        _make_variable, "SIM=icarus,verilator", "SHARD=2/3", "WAVES=1", "SEED=7", place="="
+    ),
     "name": _option(_name, "All-Reduce", "bf16", "float8_e4m3fn", "max", place="unknown"),
 }

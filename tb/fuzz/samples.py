@@ -2,6 +2,7 @@
 
 import io
 import json
+import socket
 from dataclasses import asdict
 from pathlib import Path
 from random import Random
@@ -10,10 +11,13 @@ import numpy as np
 
 from msgengine import wqe
 from msgengine.sw.cluster import Cluster
+from msgengine.sw.firmware.image import SHIPPED
 from msgengine.sw.job.compile import job_of, with_data
 from msgengine.sw.job.model import MANIFEST
 from msgengine.sw.job.writer import write_job
 from msgengine.sw.topology import Topology
+from msgengine.sw.torch.hub.link import Link
+from msgengine.sw.torch.hub.messages import Call, Part
 from msgengine.sw.wqe.fields import bytes_of
 from msgengine.tb.reference.random_wqes import near_legal_wqe
 
@@ -79,6 +83,22 @@ def arrays(_: Path) -> list[bytes]:
         np.save(file := io.BytesIO(), array)
         saved.append(file.getvalue())
     return saved
+
+
+def firmware_images(_: Path) -> list[bytes]:
+    return [SHIPPED.read_bytes()]
+
+
+def messages(_: Path) -> list[bytes]:
+    """What a rank sends to the hub, with and without payloads."""
+    call = Call("all_reduce", members=[0, 1], parts=[Part("all_reduce", 2, "int32")])
+    sent = []
+    for header, payloads in (([7, call], [bytes(8), b""]), (["key", 1], []), (0, [b"ab", b"c"])):
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            Link(ours).send(header, payloads)
+            sent.append(theirs.recv(1 << 12))
+    return sent
 
 
 def compiled_job(folder: Path) -> bytes:

@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from msgengine.sw.errors import UsageError
+from msgengine.sw.names import quoted
 from msgengine.tb.build import SIMULATORS, settings
 from msgengine.tb.cli.program import run_program
 from msgengine.tb.runner import discovery, junit, summary
@@ -107,7 +108,9 @@ def _dumping(text: str) -> str:
     for choice, words in _DUMPING.items():
         if text.strip().lower() in words:
             return choice
-    raise UsageError(f"WAVES={text} is neither 1, for every case, nor 0, for not even failures")
+    raise UsageError(
+        f"WAVES={_shown(text)} is neither 1, for every case, nor 0, for not even failures"
+    )
 
 
 def _first(work: list[Job]) -> list[Job]:
@@ -155,26 +158,30 @@ def _fresh_report(folder: Path) -> Path:
 
 
 def _no_match(terms: list[str]) -> UsageError:
-    return UsageError(f"TEST={','.join(terms)} matches no case; `make list` shows them all")
+    return UsageError(f"TEST={_shown(','.join(terms))} matches no case; `make list` shows them all")
+
+
+def _shown(text: str) -> str:
+    return text if text.isprintable() and len(text) < 200 else quoted(text)
 
 
 def _number(variable: str, text: str, least: int) -> int:
     if not re.fullmatch("[0-9]{1,18}", text) or int(text) < least:
-        raise UsageError(f"{variable}={text} is not a whole number of at least {least}")
+        raise UsageError(f"{variable}={_shown(text)} is not a whole number of at least {least}")
     return int(text)
 
 
 def _simulators(text: str) -> list[str]:
     names = list(dict.fromkeys(discovery.terms(text)))
     if not names or not set(names) <= set(SIMULATORS):
-        raise UsageError(f"SIM={text} is not a simulator; choose {' or '.join(SIMULATORS)}")
+        raise UsageError(f"SIM={_shown(text)} is not a simulator; choose {' or '.join(SIMULATORS)}")
     return names
 
 
 def _shard(text: str) -> slice:
     match = re.fullmatch("([0-9]{1,6})/([0-9]{1,6})", text)
     if not match or not 1 <= int(match[1]) <= int(match[2]):
-        raise UsageError(f"SHARD={text} is not i/k with i from 1 to k")
+        raise UsageError(f"SHARD={_shown(text)} is not i/k with i from 1 to k")
     return slice(int(match[1]) - 1, None, int(match[2]))
 
 

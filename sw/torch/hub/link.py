@@ -40,7 +40,7 @@ class Link:
         try:
             header, sizes = json.loads(self._read(length))
             return header, [self._read(size) for size in sizes]
-        except (ValueError, TypeError) as error:
+        except (ValueError, TypeError, RecursionError, OverflowError, MemoryError) as error:
             raise ConnectionError(f"a message is malformed: {error}") from None
 
     def hang_up(self) -> None:
