@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from msgengine import Cluster, Subgraph, UsageError
+from msgengine import Cluster, DeviceError, Status, Subgraph, UsageError
 from msgengine.hw.abi.memory import HBM
+from msgengine.hw.abi.packet import EPOCH_BITS
 from msgengine.hw.abi.wqe import INTEGER_TYPES
 from msgengine.sw.elements import NUMPY_TYPES
 from msgengine.sw.topology import Topology
@@ -57,6 +58,25 @@ def test_an_integer_average_is_refused_with_the_reason(cluster, dtype):
         for algorithm in ("auto", "direct", "ring"):
             with pytest.raises(UsageError, match="no integer divider"):
                 collective(arrays, op="avg", algorithm=algorithm)
+
+
+def test_a_streams_epoch_wraps(sim):
+    """Each failure starts a new epoch, and work from before it must still be aborted."""
+    with Cluster(1, sim, engines=1) as cluster:
+        stream, counter, add = cluster.driver.stream(), cluster.driver.allocate(0, 8), Subgraph()
+        (ring,) = stream._queue.rings
+        ring._epoch = 2**EPOCH_BITS - 2
+        ring._start()
+        add.set(counter.addr, 1, add=True)
+        good, blank = stream.load({0: add}), stream.load({0: bytes(64)})
+        for turn in range(1, 5):
+            stream.submit(good, blank, good)
+            with pytest.raises(DeviceError) as caught:
+                stream.wait()
+            statuses = [record.status for record in caught.value.records]
+            assert statuses == [Status.OK, Status.BLANK_WQE, Status.ABORTED]
+            assert counter.read(np.uint64)[0] == turn
+        assert ring._epoch == 2
 
 
 @pytest.mark.signoff
