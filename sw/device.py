@@ -14,6 +14,7 @@ from msgengine.hw.abi.posted import Target
 from msgengine.sw import pe
 from msgengine.sw.errors import UsageError
 from msgengine.sw.faults import Fault
+from msgengine.sw.processes import Processes
 from msgengine.sw.topology import Topology
 from msgengine.sw.waves import Waves
 
@@ -151,6 +152,14 @@ class Simulation(ABC):
     def with_waves(cls, topology: Topology, seed: int, waves: Waves) -> Self:
         """A simulation that dumps `waves.tops(topology)`, and writes the save file as it closes."""
         raise UsageError(f"{cls.name} has no signals to dump; waves need a simulator of the RTL")
+
+    @classmethod
+    def split(cls, topology: Topology, seed: int, over: Processes) -> "Simulation":
+        """This process's part of a simulation whose ranks several processes share."""
+        raise UsageError(
+            f"{cls.name} cannot share its ranks among {over.count} processes; "
+            "use the simulator native, or leave out mpiexec"
+        )
 
     @classmethod
     def default_topology(cls, ranks: int) -> Topology:

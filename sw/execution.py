@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
 from msgengine.hw.abi.wqe import ELEMENT_BYTES
+from msgengine.sw import processes
 from msgengine.sw.compiler import Program
 from msgengine.sw.driver import Buffer, Completion, DeviceError, Driver, Stream, Work
 from msgengine.sw.elements import NUMPY_TYPES, Array
@@ -44,6 +45,12 @@ def largest_buffer(program: Program) -> int:
     return max(program.size(rank, space) for rank in ranks for space in (Space.INPUT, Space.OUTPUT))
 
 
+def own_positions(program: Program) -> list[int]:
+    """In its group, of the ranks whose memory this process holds."""
+    own = processes.current().own(program.topology.ranks)
+    return [position for position, rank in enumerate(program.group) if rank in own]
+
+
 @contextmanager
 def execute(
     driver: Driver, stream: Stream, program: Program, inputs: Sequence[Source], times: int = 1
@@ -59,8 +66,8 @@ def execute(
         sources = _allocate(driver, program, Space.INPUT, cleanup)
         in_place = program.schedule.in_place
         targets = None if in_place else _allocate(driver, program, Space.OUTPUT, cleanup)
-        for rank, (buffer, source) in enumerate(zip(sources, inputs, strict=True)):
-            buffer.write(source[:], program.span(rank, Space.INPUT).start)
+        for rank in own_positions(program):
+            sources[rank].write(inputs[rank][:], program.span(rank, Space.INPUT).start)
         work = stream.bind(program, sources, targets)
         cleanup.callback(work.free)
 

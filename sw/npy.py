@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -93,7 +93,7 @@ def _interpret(stored: Array, dtype: DataType | None, option: str) -> Array:
     return stored
 
 
-def write_arrays(folder: Path, arrays: Sequence[Array]) -> None:
+def write_arrays(folder: Path, arrays: Iterable[Array]) -> None:
     """Write `rank0.npy`, `rank1.npy`, ... None appears until all are whole."""
     with drafts_for(folder) as drafts:
         for rank, array in enumerate(arrays):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from msgengine.sw import processes
 from msgengine.sw.errors import UsageError
 
 
@@ -43,6 +44,9 @@ def check_output_file(path: Path) -> None:
 
 
 def write_file(path: Path, content: bytes) -> None:
+    """Of several processes that share a run, the first writes for all."""
+    if processes.current().index:
+        return
     try:
         if _is_device(path):
             path.write_bytes(content)

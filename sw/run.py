@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from msgengine.hw.abi.wqe import ELEMENT_BYTES, DataType
-from msgengine.sw import arguments, npy
+from msgengine.sw import arguments, npy, processes
 from msgengine.sw.algorithms import find_algorithms
 from msgengine.sw.checks import whole_number
 from msgengine.sw.cluster import Cluster
@@ -18,7 +18,7 @@ from msgengine.sw.compiler import Program
 from msgengine.sw.debug.debugger import Debugger
 from msgengine.sw.elements import NUMPY_TYPES, Array, element_type
 from msgengine.sw.errors import UsageError
-from msgengine.sw.execution import execute
+from msgengine.sw.execution import execute, own_positions
 from msgengine.sw.faults import read_fault
 from msgengine.sw.names import quoted
 from msgengine.sw.outfile import check_output_folder
@@ -28,6 +28,7 @@ from msgengine.sw.schedule import Collective, Space
 from msgengine.sw.schedule.collective import BARRIER, find_collective
 from msgengine.sw.schedule.evaluate import Expected, Source
 from msgengine.sw.schedule.layout import Count
+from msgengine.sw.self_check import compare
 from msgengine.sw.simulators import choose_topology, find_simulator
 from msgengine.sw.sizes import parse_size
 from msgengine.sw.waves import Waves
@@ -89,8 +90,17 @@ def run(request: Request, debugger: Debugger | None = None) -> Report:
         origin = debugger.explain(*report.wrong_at, rerun=watched)
         report = replace(report, first_wrong=f"{report.first_wrong}\n{origin}")
     if request.output:
-        npy.write_arrays(request.output, report.result.outputs)
+        _write_outputs(request.output, plan.program, report.result.outputs)
     return report
+
+
+def _write_outputs(folder: Path, program: Program, outputs: Sequence[Array]) -> None:
+    job, own = processes.current(), dict(zip(own_positions(program), outputs, strict=True))
+    arrays = job.hand_in("the outputs", own, len(program.group))
+    if job.index:
+        list(arrays)  # it sends its own, and gets none
+    else:
+        npy.write_arrays(folder, arrays)
 
 
 def prepare(request: Request, *, to_run: bool = True) -> Plan:
@@ -155,48 +165,30 @@ def start_cluster(request: Request, plan: Plan, waves: Waves | None = None) -> C
 
 
 def run_on(cluster: Cluster, plan: Plan, keep_outputs: bool = False, times: int = 1) -> Report:
-    """Run and check. Unless they are kept, one rank's output is in memory at a time."""
-    program, ranks = plan.program, range(len(plan.inputs))
+    """Run and check. Unless they are kept, one rank's output is in memory at a time.
+
+    Of several processes, each checks and keeps only those of its own ranks.
+    """
+    program, ranks, job = plan.program, own_positions(plan.program), processes.current()
     expected = Expected(program.layout, plan.inputs, program.op)
     running = execute(cluster.driver, cluster._stream, program, plan.inputs, times)
     with running as (result, read_output):
-        wrong, first_wrong, place = _compare(map(read_output, ranks), expected.chunks)
-        if keep_outputs:
-            shapes = [arguments.output_shape(program, rank, plan.input_shape) for rank in ranks]
-            outputs = [read_output(rank).reshape(shapes[rank]) for rank in ranks]
-            result = replace(result, outputs=outputs)
-    wrong_at = place and (program.group[place[0]], result.output_addrs[place[0]] + place[1])
+        expected.share_work(job)
+        with job.apart():
+            own = [compare(rank, read_output(rank), expected.chunks(rank)) for rank in ranks]
+            if keep_outputs:
+                shapes = {r: arguments.output_shape(program, r, plan.input_shape) for r in ranks}
+                result = replace(result, outputs=[read_output(r).reshape(shapes[r]) for r in ranks])
+        found = [each for share in job.gather("the check", own) for each in share if each]
+    words, wrong_at = None, None
+    if first := min(found, default=None):
+        words = first.words
+        wrong_at = program.group[first.rank], result.output_addrs[first.rank] + first.byte
+    wrong = sum(each.elements for each in found)
     report = Report(
-        program,
-        result,
-        plan.seed,
-        wrong,
-        first_wrong,
-        cluster.doorbell,
-        wrong_at,
-        cluster.sequencer,
+        program, result, plan.seed, wrong, words, cluster.doorbell, wrong_at, cluster.sequencer
     )
     return replace(report, faults=cluster.strikes())
-
-
-def _compare(
-    outputs: Iterable[Array], expected: Callable[[int], Iterable[Array]]
-) -> tuple[int, str | None, tuple[int, int] | None]:
-    """How many elements differ in bits, and the first: in words, and as a rank and a byte."""
-    wrong, first, place = 0, None, None
-    for rank, output in enumerate(outputs):
-        bits, start = f"u{output.itemsize}", 0
-        for wanted in expected(rank):
-            found = output[start : start + wanted.size]
-            places = np.flatnonzero(found.view(bits) != wanted.view(bits))
-            wrong += places.size
-            if places.size and first is None:
-                at = places[0]
-                got, want = (f"{each[at]} ({each.view(bits)[at]:#x})" for each in (found, wanted))
-                first = f"rank {rank}, element {start + at} is {got}, but numpy gives {want}"
-                place = rank, int(start + at) * output.itemsize
-            start += wanted.size
-    return wrong, first, place
 
 
 def _numbers(option: str, text: str) -> list[int]:

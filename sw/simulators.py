@@ -4,6 +4,7 @@ from dataclasses import replace
 from importlib.metadata import entry_points
 from os import PathLike
 
+from msgengine.sw import processes
 from msgengine.sw.checks import whole_number
 from msgengine.sw.device import Simulation
 from msgengine.sw.errors import ToolError, UsageError
@@ -31,6 +32,10 @@ def start_simulation(
     chosen = choose_topology(name, ranks, engines, topology)
     simulator, seed = find_simulator(name), whole_number("seed", seed)
     waves = waves or (Waves.from_environment() if simulator.timed else None)
+    if (job := processes.current()).count > 1:
+        if waves:
+            raise UsageError("waves come from one process; leave out mpiexec, as no cycle changes")
+        return simulator.split(chosen, seed, job)
     return simulator.with_waves(chosen, seed, waves) if waves else simulator(chosen, seed)
 
 

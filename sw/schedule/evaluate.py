@@ -9,6 +9,7 @@ import numpy as np
 
 from msgengine.hw.abi.wqe import FLOAT_TYPES, Operator
 from msgengine.sw.elements import Array, accumulator_type, element_type
+from msgengine.sw.processes import Processes
 from msgengine.sw.schedule.language import Chunk, Piece, Schedule
 from msgengine.sw.schedule.layout import Layout
 
@@ -53,6 +54,15 @@ class Expected:
         self._nodes = list(numbers)
         self._uses = Counter(node for nodes in self._outputs for node in nodes)
         self._kept: dict[int, Array] = {}
+
+    def share_work(self, job: Processes) -> None:
+        """Have each process compute a part of the reductions that several ranks end with."""
+        if job.count > 1:
+            repeated = [node for node, uses in self._uses.items() if uses > 1]
+            common = [node for node in repeated if isinstance(self._nodes[node], _Reduction)]
+            own = {common[index]: self._compute(common[index]) for index in job.own(len(common))}
+            for values in job.gather("the expected values", own):
+                self._kept |= values
 
     def chunks(self, rank: int) -> Iterator[Array]:
         """The rank's output, in consecutive pieces."""

@@ -8,6 +8,7 @@ import msgengine
 from msgengine.tb.cli import rtl, run, study, tools, wqe
 from msgengine.tb.cli.compile import compile_
 from msgengine.tb.cli.exec import exec_
+from msgengine.tb.cli.mpi import under_mpi
 from msgengine.tb.cli.perf import perf
 from msgengine.tb.cli.program import run_program
 from msgengine.tb.cli.verify import verify
@@ -17,8 +18,8 @@ app = typer.Typer(
     no_args_is_help=True,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command(cls=run.Command)(run.run)
-app.command("perf")(perf)
+app.command(cls=run.Command)(under_mpi(run.run))
+app.command("perf")(under_mpi(perf))
 app.command("compile", cls=run.Command)(compile_)
 app.command("exec")(exec_)
 app.command()(verify)

@@ -22,12 +22,12 @@ def run_program(app: typer.Typer) -> None:
     except Exception as error:
         if os.environ.get("MSGENGINE_DEBUG"):
             raise
-        explained = _explain(error)
+        explained = explain(error)
         print(f"error: {explained}", file=sys.stderr)
         sys.exit(explained.exit_status)
 
 
-def _explain(error: Exception) -> Error:
+def explain(error: BaseException) -> Error:
     if isinstance(error, Error):
         return error
     if isinstance(error, OSError) and error.filename:

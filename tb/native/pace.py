@@ -1,5 +1,6 @@
 """How long a quantum is, and whether threads share it."""
 
+from msgengine.sw import processes
 from msgengine.sw.checks import whole_number
 from msgengine.sw.topology import MAX_RANKS, Topology
 from msgengine.tb.build import settings
@@ -29,7 +30,8 @@ class Pace:
         """The fewest cycles after which anything that a top or a NIC does has an effect."""
         self._adaptive = threads is None
         self._edges_per_cycle = 0.0
-        wanted = whole_number("threads", settings.cores() if threads is None else threads, 1)
+        cores = max(1, settings.cores() // processes.current().on_this_host)
+        wanted = whole_number("threads", cores if threads is None else threads, 1)
         self.threads = min(wanted, topology.ranks + 1, MAX_RANKS)
         self._most = _MOST_CYCLES if quantum is None else whole_number("quantum", quantum, 1)
         self._choose(in_parallel=not self._adaptive and self.threads > 1)

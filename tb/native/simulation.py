@@ -10,8 +10,8 @@ from functools import partial
 from typing import Self
 
 from msgengine.hw.abi.format import NEVER
-from msgengine.sw import pe
-from msgengine.sw.device import Event, Traffic
+from msgengine.sw import pe, processes
+from msgengine.sw.device import Event, Simulation, Traffic
 from msgengine.sw.errors import RunError, UsageError
 from msgengine.sw.topology import Topology
 from msgengine.sw.waves import Waves
@@ -84,9 +84,8 @@ class NativeSimulation(Injectable):
             PeClock(self._timeline, self._liveness),
         )
         self._around = around
-        self.devices = self._chips = [
-            NativeChip(rank, kernel, around) for rank in range(topology.ranks)
-        ]
+        self._chip_of = {rank: NativeChip(rank, kernel, around) for rank in self._own_ranks()}
+        self.devices = self._chips = list(self._chip_of.values())
         for chip in self._chips:
             for place, top in chip.tops.items():
                 top.listen_to_events(partial(self._on_events, top.number, chip.rank, place))
@@ -98,14 +97,25 @@ class NativeSimulation(Injectable):
         return cls(topology, seed, waves)
 
     @classmethod
+    def split(cls, topology: Topology, seed: int, over: processes.Processes) -> Simulation:
+        from msgengine.tb.mpi.simulation import SplitSimulation
+
+        return SplitSimulation(topology, seed, over)
+
+    @classmethod
     def check_job_size(cls, topology: Topology, bytes_per_rank: int) -> None:
         host_bytes = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-        if _BUFFERS * topology.ranks * bytes_per_rank > host_bytes:
+        job = processes.current()
+        ranks = topology.ranks * job.on_this_host // job.count
+        if _BUFFERS * ranks * bytes_per_rank > host_bytes:
             raise UsageError(
                 f"input, output and scratch of {bytes_per_rank:,} bytes on each of "
-                f"{topology.ranks} ranks do not fit in this machine's {host_bytes:,} bytes of "
+                f"{ranks} ranks do not fit in this machine's {host_bytes:,} bytes of "
                 "memory; use a smaller size or fewer ranks"
             )
+
+    def _own_ranks(self) -> range:
+        return range(self.topology.ranks)
 
     def _power_on(self) -> None:
         if self._recorder:
@@ -190,7 +200,7 @@ class NativeSimulation(Injectable):
 
     def _on_command(self, cycle: int, rank: int, nic: int, command: int) -> None:
         self._liveness.note(cycle)
-        self._kernel.send_word(cycle, self._chips[rank].links[nic], command)
+        self._kernel.send_word(cycle, self._chip_of[rank].links[nic], command)
 
     def _finish(self, cycles_left: Callable[[], int]) -> None:
         if not self._run(lambda: not cycles_left(), cycles_left=cycles_left):
