@@ -25,7 +25,11 @@ Strobes strobes_between(uint64_t start, uint64_t stop, size_t width) {
 
 AxiPort::AxiPort(Instance& top, const std::string& port, bool polls, Cycle own_latency,
                  Memory& memory, Agenda& agenda)
-    : name(top.name + " " + port), own_latency_(own_latency), memory_(memory), agenda_(agenda) {
+    : name(top.name + " " + port),
+      polls_(polls),
+      own_latency_(own_latency),
+      memory_(memory),
+      agenda_(agenda) {
     if (const Pin* data = top.model->find(port + "_rdata")) {
         width_ = data->bytes;
         read_source_ = agenda.new_channel();
@@ -116,8 +120,8 @@ uint8_t AxiPort::response_to(const Burst& burst, bool write) {
     return SLVERR;
 }
 
-Cycle AxiPort::due(Cycle& latest, Cycle cycle, const Burst& burst) {
-    const Cycle served = memory_.occupy(cycle, burst.addr, burst.beats * burst.size);
+Cycle AxiPort::due(Cycle& latest, Cycle cycle, const Burst& burst, bool is_poll) {
+    const Cycle served = memory_.occupy(cycle, burst.addr, burst.beats * burst.size, is_poll);
     const Cycle latency = own_latency_ ? own_latency_ : memory_.latency(burst.addr);
     return latest = std::max(latest, served + latency);
 }
@@ -128,7 +132,7 @@ void AxiPort::read(Cycle cycle) {
     reads_.pop();
     const uint8_t response = response_to(burst, false);
     if (burst.exclusive) memory_.reserve({this, burst.id}, burst.addr, burst.length());
-    const Cycle first = due(latest_read_, cycle, burst);
+    const Cycle first = due(latest_read_, cycle, burst, polls_);
     for (uint32_t index = 0; index < burst.beats; index++) {
         Beat& beat = r_->add(first);
         beat.id = burst.id;
@@ -144,7 +148,7 @@ void AxiPort::read(Cycle cycle) {
 
 void AxiPort::accept_write(Cycle cycle) {
     Burst& burst = writes_[b_->queue.tail()];
-    Beat& response = b_->add(due(latest_write_, cycle, burst));
+    Beat& response = b_->add(due(latest_write_, cycle, burst, false));
     response.id = burst.id;
     response.resp = response_to(burst, true);
     burst.lands = response.resp == OKAY;

@@ -37,12 +37,13 @@ class AxiPort : Client {
     Burst checked(const char* channel, const Beat& beat) const;
     void pair(Cycle cycle);
     uint8_t response_to(const Burst& burst, bool write);
-    Cycle due(Cycle& latest, Cycle cycle, const Burst& burst);
+    Cycle due(Cycle& latest, Cycle cycle, const Burst& burst, bool is_poll);
     void read(Cycle cycle);
     void accept_write(Cycle cycle);
     void land();
     void store(const Burst& burst, uint32_t index, const Beat& beat);
 
+    const bool polls_;
     const Cycle own_latency_;
     Memory& memory_;
     Agenda& agenda_;

@@ -69,13 +69,14 @@ void Memory::write(uint64_t addr, const uint8_t* data, uint64_t length) {
     }
 }
 
-double Memory::occupy(double time, uint64_t addr, uint64_t length) {
+double Memory::occupy(double time, uint64_t addr, uint64_t length, bool is_poll) {
     const int bank = bank_of(addr);
     const double cycles = length * banks_[bank].cycles_per_byte;
-    return cycles ? free_at_[bank] = std::max(time, free_at_[bank]) + cycles : time;
+    if (!cycles) return time;
+    free_at_[bank] = std::max(time, free_at_[bank]) + cycles;
+    if (!is_poll) backlog_end_ = std::max(backlog_end_, free_at_[bank]);
+    return free_at_[bank];
 }
-
-Cycle Memory::backlog_end() const { return *std::max_element(free_at_, free_at_ + BANKS); }
 
 void Memory::reserve(Owner owner, uint64_t addr, uint64_t length) {
     reservations_[owner] = {addr, addr + length};

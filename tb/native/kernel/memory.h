@@ -32,10 +32,10 @@ class Memory {
 
     // When the bank has found time for a request made at `time`; the latency follows. All clients
     // share a bank's bandwidth, first come first served, so they call this in the agenda's order.
-    double occupy(double time, uint64_t addr, uint64_t length);
+    double occupy(double time, uint64_t addr, uint64_t length, bool is_poll = false);
     Cycle latency(uint64_t addr) const { return banks_[bank_of(addr)].latency; }
-    // The cycle in which the bandwidth already promised is used up.
-    Cycle backlog_end() const;
+    // The cycle in which the last request so far is served, other than polls.
+    Cycle backlog_end() const { return backlog_end_; }
 
     void reserve(Owner owner, uint64_t addr, uint64_t length);
     // End the owner's reservation. True if it was of these bytes, and nobody has written them.
@@ -48,7 +48,7 @@ class Memory {
     int bank_of(uint64_t addr) const { return banks_[1].start <= addr && addr < banks_[1].stop; }
 
     Bank banks_[BANKS];
-    double free_at_[BANKS] = {};
+    double free_at_[BANKS] = {}, backlog_end_ = 0;
     std::vector<uint8_t*> chunks_;
     std::map<Owner, Span> reservations_;
 };

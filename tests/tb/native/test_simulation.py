@@ -9,7 +9,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from msgengine import Cluster, Subgraph
+from msgengine import Cluster, DeviceError, Status, Subgraph
 from msgengine.hw.abi import posted
 from msgengine.hw.abi.memory import HBM, SRAM
 from msgengine.hw.abi.posted import Kind, Target
@@ -36,6 +36,21 @@ def test_idle_time_is_jumped_and_a_hopeless_wait_returns(simulation):
         assert simulation.now == before + cycles
     assert not simulation.wait({(0, 0): 0})
     assert simulation.devices[1].read_register(Target.NIC, 1, 0) & 0xFFFFFFFF == MAGIC
+
+
+@pytest.mark.parametrize("memory", ["hbm", "sram"])
+def test_polls_are_no_progress_though_they_use_bandwidth(memory):
+    def limit(cycle, _):
+        assert cycle < 10**6
+
+    with Cluster(topology=TOPOLOGY) as cluster:
+        cluster.driver.simulation.on_progress = limit
+        stream, code = cluster.driver.stream(), Subgraph()
+        code.wait(cluster.driver.allocate(0, 8, memory=memory).addr, "==", 1)
+        stream.submit(stream.load({0: code}, watchdog_log2=0))
+        with pytest.raises(DeviceError) as failure:
+            stream.wait()
+    assert failure.value.record.status is Status.ABORTED
 
 
 def test_bad_calls_are_refused_and_the_simulation_goes_on(simulation):
