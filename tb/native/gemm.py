@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from msgengine.sw.checks import whole_number
-from msgengine.sw.errors import UsageError
+from msgengine.sw.errors import RunError, UsageError
 from msgengine.sw.group import Group
 from msgengine.tb.native.simulation import NativeSimulation
 from msgengine.tb.native.tiling import Gemm, plan_of
@@ -20,6 +20,8 @@ class GemmRun:
     """
 
     def __init__(self, ranks: Group, gemm: Gemm, times: int = 1) -> None:
+        if not isinstance(ranks, Group):
+            raise UsageError(f"expected a Cluster or one of its groups, not {ranks!r}")
         simulation = ranks.driver.simulation
         if not isinstance(simulation, NativeSimulation):
             raise UsageError(
@@ -48,5 +50,9 @@ class GemmRun:
 
     def wait(self) -> int:
         """Run until all have ended. Returns the cycles that the slowest rank took."""
-        self._simulation.run_until(lambda: all(len(each) > self._times for each in self._marks))
+        if not self._simulation.run_until(self._have_ended):
+            raise RunError("the GEMMs have stopped before their end")
         return max(marks[-1] - marks[0] for marks in self._marks)
+
+    def _have_ended(self) -> bool:
+        return all(len(marks) > self._times for marks in self._marks)

@@ -5,7 +5,7 @@ so the AllReduces never run alone; and only those GEMMs count that lie wholly wi
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 from statistics import fmean
 
@@ -39,7 +39,8 @@ class Pairing:
     gemm_alone: int
     gemm_beside: float
     """On the rank where it is longest."""
-    all_reduce_alone: int
+    all_reduce_alone: float
+    """The mean of as many back to back as ran beside the GEMM."""
     all_reduce_beside: float
 
     @property
@@ -52,7 +53,8 @@ class Pairing:
 
 
 def run() -> Study:
-    sweep = measure(SWEEP_RANKS, SWEEP_BYTES, [Gemm(SIDE, SIDE, depth) for depth in DEPTHS])
+    gemms = [*(replace(PAPER, k=depth) for depth in DEPTHS), replace(PAPER, use_sram=False)]
+    *sweep, from_hbm = measure(SWEEP_RANKS, SWEEP_BYTES, gemms)
     (paper,) = measure(RANKS, BYTES, [PAPER])
     cycles_per_us = 1000 * Topology(RANKS).clock_ghz
     gemm_us, bound = paper.gemm_alone / cycles_per_us, sweep[0]
@@ -64,7 +66,10 @@ def run() -> Study:
         "all_reduce_kept_percent": Figure(paper.kept_percent, "of their rate alone"),
         "gemm_alone_us": Figure(gemm_us, "a model's time"),
         "gemm_alone_tflop_per_s": Figure(PAPER.flops / gemm_us / 1e6, "the same as a rate"),
-        "all_reduce_alone_us": Figure(paper.all_reduce_alone / cycles_per_us, "doorbell to record"),
+        "all_reduce_alone_us": Figure(paper.all_reduce_alone / cycles_per_us, "each, back to back"),
+        "without_sram_slowdown_percent": Figure(
+            from_hbm.slowdown_percent, f"the same GEMM straight from HBM, on {SWEEP_RANKS} ranks"
+        ),
         "memory_bound_slowdown_percent": Figure(bound.slowdown_percent, on_few),
         "memory_bound_all_reduce_kept_percent": Figure(bound.kept_percent, on_few),
     }
@@ -74,27 +79,31 @@ def run() -> Study:
 def measure(ranks: int, size: int, gemms: Sequence[Gemm]) -> list[Pairing]:
     """Pair each GEMM with AllReduces of `size` bytes."""
     plan = prepare(request_for("all_reduce", ranks, size, dtype=DTYPE))
-    alone = None
+    with Cluster(sim=SIM, topology=plan.program.topology) as cluster:
+        two = _all_reduces(cluster, plan, 2)
+    one = None
     pairings = []
     for gemm in track(gemms, f"GEMMs on {ranks} ranks"):
         with Cluster(sim=SIM, topology=plan.program.topology) as cluster:
-            alone = alone or _all_reduces(cluster, plan, 1)
-            pairings.append(_pair(cluster, plan, alone, gemm))
+            one = one or _all_reduces(cluster, plan, 1)
+            pairings.append(_pair(cluster, plan, one, two - one, gemm))
     return pairings
 
 
-def _pair(cluster: Cluster, plan: Plan, all_reduce_alone: int, gemm: Gemm) -> Pairing:
+def _pair(cluster: Cluster, plan: Plan, first: int, each_next: int, gemm: Gemm) -> Pairing:
+    """Alone, the first AllReduce takes `first` cycles, and one queued behind it `each_next`."""
     simulation, lead = cluster.driver.simulation, cluster.topology.cycles(_LEAD_NS)
     gemm_alone = GemmRun(cluster, gemm).wait()
     gemms = GemmRun(cluster, gemm, _ENDLESS)
     simulation.advance(max(0, gemm_alone - 2 * lead))  # so that the second is the first to count
-    times = ceil((gemm_alone + 3 * lead) / all_reduce_alone)
+    times = ceil((gemm_alone + 3 * lead) / first)
     cycles = _all_reduces(cluster, plan, times)
     busy_from = simulation.now - cycles + lead
     within = [[len(span) for span in spans if span.start >= busy_from] for spans in gemms.spans]
     if not all(within):
         raise RunError(f"no whole GEMM of K = {gemm.k} ran beside the AllReduces; make them larger")
-    return Pairing(gemm, gemm_alone, max(map(fmean, within)), all_reduce_alone, cycles / times)
+    alone = first + (times - 1) * each_next
+    return Pairing(gemm, gemm_alone, max(map(fmean, within)), alone / times, cycles / times)
 
 
 def _all_reduces(cluster: Cluster, plan: Plan, times: int) -> int:

@@ -110,10 +110,18 @@ def test_what_cannot_share_bandwidth_refuses(cluster, complaint):
         GemmRun(ranks, Gemm(64, 64, 64))
 
 
-@pytest.mark.parametrize("arguments", [(0, 1, 1), (1, 1.5, 1), (1, 1, 1 << 40), (1, 1, 1, "int8")])
+@pytest.mark.parametrize(
+    "arguments",
+    [(0, 1, 1), (1, 1.5, 1), (1, 1, 1 << 40), (1, 1, 1, "int8"), (1, 1, 1, "tf32", "no")],
+)
 def test_bad_shapes_are_refused(arguments):
     with pytest.raises(UsageError, match="GEMM"):
         Gemm(*arguments)
+
+
+def test_a_list_of_ranks_is_refused():
+    with pytest.raises(UsageError, match="expected a Cluster"):
+        GemmRun([0], Gemm(64, 64, 64))
 
 
 @pytest.mark.signoff
