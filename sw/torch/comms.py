@@ -44,8 +44,9 @@ class Backend(torchcomms.TorchCommBackend):
         def store() -> Store:
             if options.store is not None:
                 return options.store
-            self._store = next(rendezvous("env://", *seat, timeout=options.timeout))[0]
-            return PrefixStore(f"torchcomms/{name}", self._store)
+            # It is dropped once the ranks have met, because it may be a TCP server.
+            meeting_place = next(rendezvous("env://", *seat, timeout=options.timeout))[0]
+            return PrefixStore(f"torchcomms/{name}", meeting_place)
 
         self._name = name
         self._core = Communicator.join(store, name, seat, options.timeout, _hinted(options))

@@ -16,8 +16,11 @@ from unittest.mock import patch
 import torch
 import torch.distributed as dist
 
+from msgengine.sw.torch.figures import history
 from msgengine.sw.torch.plugin import NAME
 
+PASSED = "passed"
+PASSED_IDLE = "passed, and ran nothing on the cluster"
 NEEDS_GPU = "needs a GPU"
 NEEDS_MORE_RANKS = "needs more ranks"
 
@@ -55,8 +58,8 @@ def leave() -> None:
         dist.destroy_process_group()
 
 
-def run(name: str, rank: int) -> str | None:
-    """None if this rank passes, or else why the test does not apply. A failure raises."""
+def run(name: str, rank: int) -> str:
+    """How this rank passed, or why the test does not apply. A failure raises."""
     from torch.testing._internal.common_distributed import TEST_SKIPS
     from torch.testing._internal.common_utils import set_rng_seed
     from torch.testing._internal.distributed import distributed_test
@@ -71,6 +74,7 @@ def run(name: str, rank: int) -> str | None:
     for pattern, reason in _INAPPLICABLE.items():
         if re.fullmatch(pattern, name):
             return reason
+    history(clear=True)
     try:
         getattr(case, name)()
     except SystemExit as stop:
@@ -80,7 +84,7 @@ def run(name: str, rank: int) -> str | None:
         if kind == "no_cuda" or kind.startswith("multi-gpu"):
             return NEEDS_GPU
         raise
-    return None
+    return PASSED if history() else PASSED_IDLE
 
 
 @cache

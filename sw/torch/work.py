@@ -27,7 +27,7 @@ class Work(torch.distributed.Work):
 
     def wait(self, timeout: timedelta | None = None) -> bool:
         """A timeout here ends the wait, but not the call."""
-        seconds = timeout.total_seconds() if timeout else None
+        seconds = timeout.total_seconds() if timeout and timeout > timedelta(0) else None
         try:
             self._reply.result(seconds)
         except TimeoutError:

@@ -19,13 +19,13 @@ from msgengine.sw.errors import RunError, ToolError, UsageError
 from msgengine.tb.cli.program import run_program
 from msgengine.tb.signoff._ranks import Ranks, failures
 
-PASSED, FAILED = "passed", "FAILED"
+FAILED = "FAILED"
 
 app = typer.Typer(add_completion=False)
 
 
 def verdicts(names: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """For each test: PASSED, FAILED, or why it does not apply."""
+    """For each test: FAILED, or what `suite.run` says."""
     from msgengine.sw.torch import suite
 
     larger = []
@@ -59,7 +59,8 @@ def _verdicts_on(count: int, names: Sequence[str]) -> Iterator[tuple[str, str]]:
                     print(f"{name} failed on {count} ranks:\n{cause}", file=sys.stderr)
                     yield name, FAILED
                     break
-                yield name, next(filter(None, results), PASSED)
+                # A skip on any rank decides, and then any rank that used the cluster.
+                yield name, min(results, key=lambda each: (each.startswith(suite.PASSED), each))
 
 
 @app.command()

@@ -9,12 +9,13 @@ import signal
 import socket
 import sys
 import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import product
 from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING
 
 from msgengine.sw.errors import Error, UsageError
 from msgengine.sw.torch.hub.admission import admit
@@ -41,13 +42,13 @@ class Hub:
         for rank in set(range(ranks)) - self._present:
             self._matcher.depart(rank, died=True)
 
-    def serve(self) -> NoReturn:
+    def serve(self) -> None:
         try:
             threading.Thread(target=self._match, daemon=True).start()
             for rank, loop in product(self._links, (self._read, self._write)):
                 threading.Thread(target=loop, args=(rank,), daemon=True).start()
-            while True:
-                self._run(self._matched.get())
+            while tickets := self._matched.get():
+                self._run(tickets)
         finally:
             if self._runner:
                 self._runner.cluster.close()
@@ -119,18 +120,23 @@ class Hub:
         self._matcher.depart(rank, died)
         self._present.remove(rank)
         if self._present:
-            self._outboxes[rank].put(self._links[rank].hang_up)
-        else:
-            _stop_main_thread()
+            return self._outboxes[rank].put(self._links[rank].hang_up)
+        if not self._runner:  # A build may be under way, and its compilers are in this group.
+            os.killpg(os.getpid(), signal.SIGTERM)
+        _stop_main_thread()
+        return self._matched.put([])  # in case a finaliser swallowed the SystemExit
 
 
 def _stop_main_thread() -> None:
-    signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+    """Python does not act on a signal that comes just before a wait, so it is repeated."""
+    while signal.getsignal(signal.SIGTERM) is _on_stop_signal:
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+        time.sleep(0.1)
 
 
 def _on_stop_signal(*_: object) -> None:
     for number in _STOP_SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
+        signal.signal(number, lambda *_: None)
     raise SystemExit
 
 

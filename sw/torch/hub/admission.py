@@ -16,7 +16,7 @@ from contextlib import suppress
 
 from msgengine.sw.torch.hub.link import Link, socket_in
 
-_GREETING_S = 5
+_GREETING_S = 30
 
 
 def start_hub(ranks: int, timeout_s: float) -> tuple[Link, dict[str, str]]:

@@ -68,9 +68,8 @@ class Runner:
         for index in range(len(parts[0])):
             shares = [row[index] for row in parts]
             shape = _shape_of(tuple(members), shares, algorithm)
-            repeats = (
-                len(members) if shares[0].collective == "all_gather" != shape.collective else 1
-            )
+            as_exchange = (shares[0].collective, shape.collective) == ("all_gather", "all_to_all_v")
+            repeats = len(members) if as_exchange else 1
             replayed &= shape in self._bound
             bound = self._bind(shape)
             for position, (share, row) in enumerate(zip(shares, inputs, strict=True)):

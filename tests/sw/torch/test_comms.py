@@ -5,6 +5,7 @@ The stand-in passes what `TorchCommBackendPy.cpp` of torchcomms 0.3 passes, in t
 
 import importlib
 import os
+import socket
 import sys
 import tomllib
 from datetime import timedelta
@@ -64,6 +65,29 @@ def test_every_call(job, tmp_path):
             comm.barrier(False)
 
     assert not (cause := failures(job(run))), cause
+
+
+def test_without_a_store_ranks_meet_in_that_of_torchrun(job, tmp_path):
+    def run(rank, _):
+        board = torch.distributed.FileStore(str(tmp_path / "board"), -1)
+        if rank == 0:  # It stands in for torchrun's agent.
+            door = socket.create_server(("127.0.0.1", 0))
+            agent = torch.distributed.TCPStore(
+                *door.getsockname(),
+                is_master=True,
+                wait_for_workers=False,
+                master_listen_fd=door.detach(),
+                use_libuv=False,
+            )
+            board.set("port", str(agent.port))
+        os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT=board.get("port").decode())
+        os.environ["TORCHELASTIC_USE_AGENT_STORE"] = "True"
+        comm = new_comm(rank, "main", options())
+        comm.all_reduce(tensor := torch.tensor([rank]), SUM, False)
+        comm.finalize()
+        return tensor.item()
+
+    assert job(run) == [6] * 4
 
 
 def check_calls(comm, rank, async_op):

@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import stat
+import threading
 import time
 from datetime import timedelta
 from pathlib import Path
@@ -186,6 +187,79 @@ def test_a_death_ends_a_long_simulation(job, tmp_path):
     assert has_ended(int((tmp_path / "hub").read_text()))
 
 
+SLOW_BUILD = """
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+with ThreadPoolExecutor() as pool:
+    pool.submit(subprocess.run, "sleep 300 & echo $PPID > new; mv new hub; wait", shell=True)
+"""
+
+
+LOST_SIGNAL = """
+import signal
+from contextlib import suppress
+from msgengine.tb.reference.simulation import ReferenceSimulation as Simulation
+
+stop = signal.getsignal(signal.SIGTERM)
+send = signal.pthread_kill
+
+def lose_the_first(*_):
+    signal.pthread_kill = send
+
+def swallow_the_exit(*_):
+    with suppress(SystemExit):
+        stop()
+"""
+
+
+@pytest.fixture
+def plug_in(tmp_path, monkeypatch):
+    """Gives the options for a simulator whose module, which the hub imports, has this source."""
+
+    def plug_in(source):
+        (tmp_path / "odd.py").write_text(source)
+        (package := tmp_path / "odd-1.dist-info").mkdir()
+        (package / "METADATA").write_text("Name: odd\n")
+        (package / "entry_points.txt").write_text("[msgengine.simulators]\nodd = odd:Simulation\n")
+        monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+        monkeypatch.chdir(tmp_path)
+        return backend.Options(sim="odd")
+
+    return plug_in
+
+
+@pytest.mark.parametrize(
+    "mishap",
+    ["signal.pthread_kill = lose_the_first", "signal.signal(signal.SIGTERM, swallow_the_exit)"],
+)
+def test_the_hub_ends_though_its_stop_signal_is_lost(job, plug_in, mishap):
+    options = plug_in(LOST_SIGNAL + mishap)
+
+    def run(_, join):
+        join(pg_options=options)
+        return hub_of_this_process()
+
+    assert has_ended(*job(run, ranks=1))
+
+
+def test_a_death_ends_a_build_and_its_compilers(job, tmp_path, plug_in):
+    options = plug_in(SLOW_BUILD)
+
+    def die_in_the_build():
+        while not (tmp_path / "hub").exists():
+            time.sleep(0.1)
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    def run(rank, join):
+        if rank == 1:
+            threading.Thread(target=die_in_the_build, daemon=True).start()
+        return error_of(lambda: join(pg_options=options))
+
+    assert job(run, ranks=2) == ["start: rank 1 has died", DIED]
+    assert has_ended(int((tmp_path / "hub").read_text()))
+
+
 def test_the_job_outlives_rank_0_and_the_hub_ends_with_the_last_rank(job, tmp_path):
     def run(rank, join):
         join(pg_options=backend.Options(sim="reference"))
@@ -233,6 +307,27 @@ def test_a_job_on_two_hosts_and_a_rank_that_never_comes(job):
         assert "runs on one host, but rank 0 is on node0" in message
     alone, _ = job(lambda rank, join: rank or error_of(lambda: join(timeout_s=0.2)), ranks=2)
     assert "ranks [1] did not join in 0.2 s" in alone
+
+
+def sockets_of(process):
+    """The flags and the state of each. One that is no Unix socket gives None."""
+    rows = map(str.split, Path("/proc/net/unix").read_text().splitlines())
+    known = {f"socket:[{row[6]}]": (int(row[3], 16), int(row[5])) for row in list(rows)[1:]}
+    files = [each.readlink() for each in Path(f"/proc/{process}/fd").iterdir() if each.exists()]
+    return {name: known.get(name) for name in map(str, files) if name.startswith("socket:")}
+
+
+def test_a_running_job_has_only_connected_unix_sockets(job):
+    def run(rank, join):
+        inherited = sockets_of("self")
+        join()
+        dist.all_reduce(ones())
+        found = sockets_of("self") | ({} if rank else sockets_of(hub_of_this_process()))
+        dist.barrier()
+        return [kind for name, kind in found.items() if name not in inherited]
+
+    connected = (0, 3)
+    assert job(run, ranks=2) == [[connected] * 3, [connected]]
 
 
 @pytest.mark.parametrize("everyone_comes", [True, False])

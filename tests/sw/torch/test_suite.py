@@ -2,7 +2,7 @@
 
 import pytest
 
-from msgengine.tb.signoff.pytorch import PASSED, verdicts
+from msgengine.tb.signoff.pytorch import verdicts
 
 suite = pytest.importorskip(
     "msgengine.sw.torch.suite", reason="PyTorch is not installed", exc_type=ModuleNotFoundError
@@ -10,17 +10,17 @@ suite = pytest.importorskip(
 pytest.importorskip("expecttest", reason="PyTorch's tests need expecttest")
 
 SAMPLE = {
-    "test_DistributedDataParallelCPU": PASSED,
-    "test_all_gather_coalesced_with_empty": PASSED,
-    "test_all_reduce_coalesced_product": PASSED,
-    "test_all_reduce_sum_complex": PASSED,
-    "test_all_to_all_single_unequal_split": PASSED,
-    "test_batch_isend_irecv_gloo_tags": PASSED,
-    "test_broadcast_full_group": PASSED,
-    "test_get_future": PASSED,
-    "test_scatter_object_list": PASSED,
-    "test_send_recv_any_source": PASSED,
-    "test_sparse_all_reduce_sum": PASSED,
+    "test_DistributedDataParallelCPU": suite.PASSED,
+    "test_all_gather_coalesced_with_empty": suite.PASSED,
+    "test_all_reduce_coalesced_product": suite.PASSED,
+    "test_all_reduce_sum_complex": suite.PASSED,
+    "test_all_to_all_single_unequal_split": suite.PASSED,
+    "test_batch_isend_irecv_gloo_tags": suite.PASSED,
+    "test_broadcast_full_group": suite.PASSED,
+    "test_get_future": suite.PASSED,
+    "test_scatter_object_list": suite.PASSED,
+    "test_send_recv_any_source": suite.PASSED,
+    "test_sparse_all_reduce_sum": suite.PASSED,
     "test_ddp_uneven_inputs": suite.NEEDS_GPU,
 }
 
