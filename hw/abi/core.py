@@ -16,7 +16,8 @@ CORE_WORD_BYTES = 4
 CORE_CONTEXT_STRIDE = 128
 
 CORE_SRAM = range(0x4_0000, 0x8_0000)
-CORE_IMAGE = range(CORE_SRAM.start + 0x4000, CORE_SRAM.stop)
+CORE_KEPT = range(CORE_SRAM.stop - 0x800, CORE_SRAM.stop)
+CORE_IMAGE = range(CORE_SRAM.start + 0x4000, CORE_KEPT.start)
 CORE_REGISTERS = range(0xFFFF_F800, 0xFFFF_FC00)
 CORE_CALL = range(0xFFFF_FC00, 0xFFFF_FC40)
 CORE_REPLY = range(0xFFFF_FC40, 0xFFFF_FC50)
@@ -24,6 +25,7 @@ CORE_REPLY = range(0xFFFF_FC40, 0xFFFF_FC50)
 CORE_MAP = {
     "CORE_SRAM": (CORE_SRAM, "The context SRAM. The stack is at its start, so an overflow traps."),
     "CORE_IMAGE": (CORE_IMAGE, "The part of it that an image and its variables may fill."),
+    "CORE_KEPT": (CORE_KEPT, "Its end, for the sequencer's state. A routine's store here traps."),
     "CORE_REGISTERS": (CORE_REGISTERS, "The registers, all in reach of x0 plus an offset."),
     "CORE_CALL": (CORE_CALL, "The running CALL's WQE. Read-only."),
     "CORE_REPLY": (CORE_REPLY, "The first bytes of the oldest reply. Read-only."),

@@ -1,12 +1,12 @@
 """What the driver keeps about one rank."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from msgengine.hw.abi.format import LINE_BYTES
 from msgengine.hw.abi.memory import HBM, SRAM
-from msgengine.hw.abi.posted import Target
+from msgengine.hw.abi.posted import ADDRESS, Kind, Target
 from msgengine.hw.abi.registers import (
     DispatcherRegisters,
     DoorbellRegisters,
@@ -84,6 +84,12 @@ class Chip:
             self.device.write_register(*register, value)
         for number, row in self._routes.items():
             self.route(number, **row)
+
+    def abort(self, placements: Iterable[tuple[int, int]]) -> None:
+        """Stop whatever runs on these engines and contexts."""
+        for engine, context in placements:
+            to = ADDRESS.pack(target=Target.ENGINE, kind=Kind.ABORT, unit=engine, queue=context)
+            self.device.post(to, bytes(LINE_BYTES))
 
     def new_qp(self, nic: int, number: int | None = None) -> tuple[int, Endpoint]:
         """Take a QP of this NIC, and route a chip-wide number to it: by default, the next."""

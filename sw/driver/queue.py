@@ -4,8 +4,6 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from msgengine.hw.abi.format import LINE_BYTES
-from msgengine.hw.abi.posted import ADDRESS, Kind, Target
 from msgengine.sw.device import Simulation
 from msgengine.sw.driver import health
 from msgengine.sw.driver.chip import Chip
@@ -98,7 +96,8 @@ class Queue:
         }
         if not self._wait(awaited):
             self._batch.stuck = True
-            self._abort()
+            for chip in self._chips:
+                chip.abort(self.placements)
             if not self._wait(awaited):
                 raise ToolError(f"stream {self._stream} hangs, and does not answer an abort")
         now = self._simulation.now
@@ -124,9 +123,3 @@ class Queue:
             if remaining() == packets:
                 return False
         return True
-
-    def _abort(self) -> None:
-        for chip in self._chips:
-            for engine, context in self.placements:
-                to = ADDRESS.pack(target=Target.ENGINE, kind=Kind.ABORT, unit=engine, queue=context)
-                chip.device.post(to, bytes(LINE_BYTES))

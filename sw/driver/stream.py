@@ -22,6 +22,7 @@ from msgengine.sw.driver.device_counts import bind_device_counts
 from msgengine.sw.driver.flushes import await_flushes
 from msgengine.sw.driver.queue import Batch, Queue
 from msgengine.sw.driver.records import Completion, DeviceError, hung
+from msgengine.sw.driver.routines import explain_traps, stop_launched_subgraphs
 from msgengine.sw.driver.trigger import Trigger, limit_polls
 from msgengine.sw.driver.work import Image, Work
 from msgengine.sw.errors import UsageError
@@ -178,14 +179,17 @@ class Stream:
         dead = [nic for nic in health.dead(self._chips) if nic not in self._connections.avoided]
         packets = list(zip(batch.records, batch.images, strict=True))
         is_hang = hung(batch.records, batch.stuck) and not dead
-        hang = explain_hang(self._chips, packets) if is_hang else ""
+        more = explain_hang(self._chips, packets) if is_hang else ""
+        more = more or explain_traps(self._chips, batch.records)
         failed = {record.rank for record in batch.records if record.status is not Status.OK}
-        await_flushes(self._simulation, [self._chips[rank] for rank in sorted(failed)])
+        chips = [self._chips[rank] for rank in sorted(failed)]
+        stop_launched_subgraphs(self._simulation, chips, self._queue.placements)
+        await_flushes(self._simulation, chips)
         for rank in {each.rank for each in batch.records if each.status is Status.NO_FIRMWARE}:
             restart_failed_cores(self._chips[rank])
         with suppress(UsageError):  # Without QPs to move to, the next submission says so.
             self._recover()
-        return DeviceError(batch.records, batch.stuck, hang, dead, self._connections.avoided)
+        return DeviceError(batch.records, batch.stuck, more, dead, self._connections.avoided)
 
     def _catch_up(self) -> None:
         """If the stream is idle, follow the chips and NICs that have come or gone."""

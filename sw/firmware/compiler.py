@@ -10,7 +10,7 @@ from collections import Counter
 from importlib.util import find_spec
 from pathlib import Path
 
-from msgengine.hw.abi.core import CORE_IMAGE, CORE_SRAM, FIRST_USER_ROUTINE, Routine
+from msgengine.hw.abi.core import CORE_IMAGE, CORE_KEPT, CORE_SRAM, FIRST_USER_ROUTINE, Routine
 from msgengine.hw.abi.format import LINE_BYTES
 from msgengine.hw.abi.wqe import WQES, Opcode
 from msgengine.sw.errors import ToolError, UsageError
@@ -27,8 +27,14 @@ _FLAGS = [
     *(f"-Wframe-larger-than={_STACK_BYTES}", "-Werror=frame-larger-than"),
     *("-ffreestanding", "-nostdlib", "-fno-sanitize=all", "-fno-stack-protector"),
     *("-fomit-frame-pointer", "-fno-unwind-tables", "-fno-asynchronous-unwind-tables"),
+    "-ftrap-function=msgengine_trap",
     *("-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"),
 ]
+_LIMITS = {
+    "image_base": CORE_IMAGE.start,
+    "image_end": CORE_IMAGE.stop,
+    "kept_base": CORE_KEPT.start,
+}
 _HINTS = {
     r"undefined symbol: __\w*[sdt]f": "The core has no floating point.",
     r"undefined symbol: __u?(div|mod)di3": "The core cannot divide 64-bit numbers.",
@@ -78,17 +84,17 @@ def _readable(source: object) -> Path:
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise UsageError(f"cannot read {str(source)[:200]!r}: {reason}") from None
-    if path.suffix != ".c":
+    if path.suffix.lower() != ".c":
         raise UsageError(f"{source}: the name of a firmware source must end in .c")
     return path.absolute()
 
 
 def _link(sources: list[Path], folder: Path) -> bytes:
-    limits = f"msgengine_image_base = {CORE_IMAGE.start}; msgengine_image_end = {CORE_IMAGE.stop};"
+    limits = "".join(f"msgengine_{name} = {addr:#x};\n" for name, addr in _LIMITS.items())
     (folder / "layout.ld").write_text(limits + (_RUNTIME / "layout.ld").read_text())
     (folder / "msgengine.h").write_text(export("c"))
     command = [sys.executable, "-m", "ziglang", "cc", *_FLAGS, "-I.", f"-I{_RUNTIME}"]
-    command += [*map(str, sources), "-Wl,-T,layout.ld", "-o", "firmware.elf"]
+    command += ["-x", "c", *map(str, sources), "-Wl,-T,layout.ld", "-o", "firmware.elf"]
     # A cache of its own leaves nothing behind, and hides no warning.
     caches = dict.fromkeys(("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), str(folder / "cache"))
     done = subprocess.run(

@@ -10,6 +10,7 @@ from amaranth.utils import exact_log2
 from msgengine.hw.abi.core import (
     CORE_CALL,
     CORE_IMAGE,
+    CORE_KEPT,
     CORE_REGISTERS,
     CORE_REPLY,
     CORE_SRAM,
@@ -30,11 +31,13 @@ class Bus(wiring.Component):
     """Answers an access in the cycle after it is served, and none while the processor is `halted`.
 
     The SRAM serves loads and stores first, then instruction fetches, then the `mover`. A load or
-    store outside the map is a `fault`, and is never answered. The processor also fetches down paths
-    that it will not take, so a fetch outside the image only gives zeros, which are illegal.
+    store outside the map is a `fault`, and is never answered. So is a store to `CORE_KEPT` from
+    `in_routine`. The processor also fetches down paths that it will not take, so a fetch outside
+    the image only gives zeros, which are illegal.
     """
 
     halted: Signal
+    in_routine: Signal
     image_lines: Signal
     ibus: Any
     dbus: Any
@@ -49,6 +52,7 @@ class Bus(wiring.Component):
         super().__init__(
             {
                 "halted": In(1),
+                "in_routine": In(1),
                 "image_lines": In(EngineRegisters.FIRMWARE.format["lines"].width),
                 "ibus": In(INSTRUCTION_BUS),
                 "dbus": In(DATA_BUS),
@@ -68,11 +72,14 @@ class Bus(wiring.Component):
         loads = Signal()
         stores = Signal()
         fetches = Signal()
+        allowed = Signal()
+        guarded = dbus.we & self.in_routine & _within(self.address, CORE_KEPT)
         m.d.comb += [
             self.address.eq(Cat(Const(0, BYTE_BITS), dbus.word)),
             asked.eq(dbus.stb & ~dbus.ack & ~self.halted),
-            loads.eq(asked & ~dbus.we & _within(self.address, CORE_SRAM)),
-            stores.eq(asked & dbus.we & _within(self.address, CORE_SRAM)),
+            allowed.eq(_within(self.address, CORE_SRAM) & ~guarded),
+            loads.eq(asked & ~dbus.we & allowed),
+            stores.eq(asked & dbus.we & allowed),
             fetches.eq(ibus.stb & ~ibus.ack & ~self.halted & ~loads),
             mover.granted.eq(mover.read & ~loads & ~fetches | mover.write & ~stores),
         ]
@@ -94,7 +101,7 @@ class Bus(wiring.Component):
         line = Signal(len(self.image_lines) + 1, name="line_of_image")
         in_image = Signal()
         from_sram = Signal()
-        served, value = self._serve_registers(m, asked)
+        served, value = self._serve_registers(m, asked & ~allowed)
         m.d.sync += [
             ibus.ack.eq(fetches),
             in_image.eq(fetches & _within(fetch_address, CORE_SRAM) & (line < self.image_lines)),
@@ -110,7 +117,7 @@ class Bus(wiring.Component):
         ]
         return m
 
-    def _serve_registers(self, m: Module, asked: Signal) -> tuple[Signal, Signal]:
+    def _serve_registers(self, m: Module, asked: Value) -> tuple[Signal, Signal]:
         """All but the SRAM: whether an access is served now, and what the latest one read."""
         dbus = self.dbus
         access: Any = Signal(ACCESS)
@@ -134,7 +141,7 @@ class Bus(wiring.Component):
                 m.d.comb += served.eq(1)
                 m.d.sync += value.eq(words.word_select(index, WORD_BITS))
         with m.Else():
-            m.d.comb += self.fault.eq(asked & ~_within(self.address, CORE_SRAM))
+            m.d.comb += self.fault.eq(asked)
         return served, value
 
 

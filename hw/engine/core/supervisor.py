@@ -58,6 +58,7 @@ class Supervisor(wiring.Component):
     halted: Signal
     image_lines: Signal
     calling: Signal
+    in_routine: Signal
     dead: Signal
     awake: Signal
     status: data.View
@@ -85,6 +86,7 @@ class Supervisor(wiring.Component):
                 "halted": Out(1, init=1),
                 "image_lines": Out(FIRMWARE["lines"].shape),
                 "calling": Out(1),
+                "in_routine": Out(1),  # calling, and not interrupted to sequence
                 "dead": Out(1),
                 "awake": Out(1),
                 "status": Out(layout_of(CORE_STATUS)),
@@ -95,15 +97,15 @@ class Supervisor(wiring.Component):
         self._image: Any = Signal(FIRMWARE, name="image")
         self._new_image = Signal(name="new_image")
         self._restarted = Signal(name="restarted")
+        self._broken = Signal(name="broken")
         self._serving = Signal(name="serving")
         self._time_left = Signal.like(self.cycle_limit, name="time_left")
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        state, access = self._state, self.registers.access
+        state, broken, access = self._state, self._broken, self.registers.access
         trap_addr = Signal(WORD_BITS)
         trapped = Signal()
-        broken = Signal()
         asleep = Signal()
         stopped = Signal()
         with m.If(self.fault | writes(access, CoreRegister.TRAP)):
@@ -148,7 +150,7 @@ class Supervisor(wiring.Component):
             with m.Case(CoreState.CALLED):
                 self._watch_routine(m, trapped | broken)
             with m.Case(CoreState.ENDING):
-                self._end_call(m, broken)
+                self._end_call(m)
 
         with m.If(self.load.valid):
             m.d.sync += self.load.valid.eq(0)
@@ -159,6 +161,7 @@ class Supervisor(wiring.Component):
             self.load.payload.row.eq(_IMAGE_ROW),
             self.load.payload.words.eq(self.image_lines * _WORDS_IN_LINE),
             self.calling.eq(state == CoreState.CALLED),
+            self.in_routine.eq(self.calling & ~self._serving),
             self.dead.eq(stopped & ~self._new_image),
             self.awake.eq(~stopped & ~asleep),
             self.status.eq(pack(CORE_STATUS, state=state, trap_addr=trap_addr)),
@@ -175,6 +178,7 @@ class Supervisor(wiring.Component):
             self.image_lines.eq(self._image.lines),
             self._restarted.eq(~self._new_image),
             self._new_image.eq(0),
+            self._broken.eq(0),
         ]
 
     def _check_signature(self, m: Module) -> Value:
@@ -205,7 +209,7 @@ class Supervisor(wiring.Component):
     def _lose_patience(self, m: Module) -> Value:
         away = Signal(self._config.core_patience_log2 + 1)
         asks = reads(self.registers.access, CoreRegister.SLEEP, CoreRegister.EVENT)
-        m.d.sync += away.eq(Mux(asks | self.halted | self.calling & ~self._serving, 0, away + 1))
+        m.d.sync += away.eq(Mux(asks | self.halted | self.in_routine, 0, away + 1))
         return away[-1]
 
     def _watch_routine(self, m: Module, trapped: Value) -> None:
@@ -224,10 +228,10 @@ class Supervisor(wiring.Component):
         with m.Elif(own_time):
             m.d.sync += self._time_left.eq(self._time_left - 1)
 
-    def _end_call(self, m: Module, broken: Signal) -> None:
+    def _end_call(self, m: Module) -> None:
         status = self.outcome.payload
         with m.If(fire(self.outcome)):
-            with m.If(self.halted & ~broken):
+            with m.If(self.halted & ~self._broken):
                 self._load(m)
             with m.Else():
                 m.d.sync += self._state.eq(CoreState.READY)

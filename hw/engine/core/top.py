@@ -95,6 +95,7 @@ class Core(wiring.Component):
         m.d.comb += [
             cpu.reset.eq(supervisor.halted),
             bus.halted.eq(supervisor.halted),
+            bus.in_routine.eq(supervisor.in_routine),
             bus.image_lines.eq(supervisor.image_lines),
             bus.call.eq(call.wqe),
             bus.reply.eq(mailbox.oldest),

@@ -14,8 +14,7 @@ static enum msgengine_status run_routine(void) {
     uint64_t arg[ARGUMENTS];
     const volatile uint32_t *word = CALL + WORD(WQE_ARG0);
     for (unsigned n = 0; n < ARGUMENTS; n++, word += 2) arg[n] = word[0] | (uint64_t)word[1] << 32;
-    const enum msgengine_status status = entry->run(arg);
-    return status || !replies_owed ? status : collect_replies();
+    return entry->run(arg);
 }
 
 _Noreturn void serve(void) {
@@ -27,6 +26,7 @@ _Noreturn void serve(void) {
 
 /* Every routine ends here. Nothing on the stack is needed any more. */
 _Noreturn void msgengine_fail(enum msgengine_status status) {
+    if (!status && replies_owed) status = collect_replies();
     __asm__ volatile("csrci mstatus, %0" : : "i"(INTERRUPTS_ON) : "memory");
     REGISTER(RETURN) = status;
     __asm__ volatile("li sp, %0; j %1" : : "i"(STACK_TOP), "i"(serve) : "memory");

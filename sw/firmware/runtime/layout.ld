@@ -1,4 +1,4 @@
-/* The build defines msgengine_image_base and msgengine_image_end from the core's memory map. */
+/* The build defines the symbols that are not set here, from the core's memory map. */
 SECTIONS {
     . = msgengine_image_base;
     .image : {
@@ -25,5 +25,7 @@ SECTIONS {
     ASSERT(SIZEOF(.constructors) == 0, "nothing runs a constructor; call it from a routine")
     .tdata : { *(.tdata .tdata.* .tbss .tbss.*) }
     ASSERT(SIZEOF(.tdata) == 0, "there are no thread-local variables; use a static one")
+
+    .kept msgengine_kept_base (NOLOAD) : { *(.kept) }
     /DISCARD/ : { *(.eh_frame .comment) }
 }

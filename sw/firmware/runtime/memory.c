@@ -19,7 +19,8 @@ void wait_for_writes(void) { wait_while(MASK(CORE_TRANSFER_UNFINISHED)); }
 static void transfer(volatile uint32_t *start, uint64_t addr, uint32_t local, uint32_t bytes) {
     const int in_memory = holds(MSGENGINE_HBM_BASE, MSGENGINE_HBM_BYTES, addr, bytes) ||
                           holds(MSGENGINE_SRAM_BASE, MSGENGINE_SRAM_BYTES, addr, bytes);
-    const int in_sram = holds(MSGENGINE_CORE_SRAM_BASE, MSGENGINE_CORE_SRAM_BYTES, local, bytes);
+    const uint32_t usable = MSGENGINE_CORE_KEPT_BASE - MSGENGINE_CORE_SRAM_BASE;
+    const int in_sram = holds(MSGENGINE_CORE_SRAM_BASE, usable, local, bytes);
     if (!in_memory || !in_sram || (addr | local | bytes) % sizeof(uint32_t)) {
         msgengine_fail(MSGENGINE_STATUS_BAD_ARGUMENT);
     }

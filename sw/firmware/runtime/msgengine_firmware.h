@@ -23,17 +23,18 @@ struct msgengine_routine_entry {
 /* For a static variable that need not start as zeros, which saves time at each start. */
 #define MSGENGINE_UNINITIALISED __attribute__((section(".uninitialised")))
 
-/* Ends the routine at once, with this status. */
+/* Ends the routine from any depth, as returning this status would. */
 _Noreturn void msgengine_fail(enum msgengine_status status);
 
 /* Pointers, addresses and sizes are multiples of 4, and the bytes are wholly in HBM or wholly in
- * SRAM. Otherwise the routine fails with BAD_ARGUMENT. A read sees the routine's earlier writes. */
+ * SRAM. Otherwise the routine fails with BAD_ARGUMENT. So give _Alignas(4) to a variable that is
+ * made of bytes, as a msgengine_wqe is. A read sees the routine's earlier writes. */
 void msgengine_read(void *to, uint64_t from, uint32_t bytes);
 /* Returns before the bytes have landed. They have when the CALL completes. */
 void msgengine_write(uint64_t to, const void *from, uint32_t bytes);
 
 /* Each of these two gets one reply with its `tag`, and first waits for earlier writes to land.
- * A routine that is owed a whole window of replies fails. One that returns waits for them first. */
+ * A routine that is owed a whole window of replies fails. One that ends with OK waits for them. */
 void msgengine_post_wqe(const msgengine_wqe *rdma_wqe, uint16_t tag);
 void msgengine_launch_subgraph(const msgengine_descriptor *subgraph, uint8_t tag);
 

@@ -35,7 +35,8 @@ _Static_assert(sizeof(struct context) == sizeof(share) * MSGENGINE_CORE_CONTEXT_
                "and, doubled, that of its record");
 
 /* They outlast a restart, so that one subgraph's trap costs the others nothing but time. */
-MSGENGINE_UNINITIALISED static struct context contexts[CONTEXTS];
+__attribute__((section(".kept"))) static struct context contexts[CONTEXTS];
+_Static_assert(sizeof contexts <= MSGENGINE_CORE_KEPT_BYTES, "no routine can store to them");
 
 __attribute__((noinline)) static void clear(struct context *context) {
     volatile any_word *const words = (any_word *)context->slots;

@@ -57,12 +57,21 @@ __attribute__((used)) static _Noreturn void start(void) {
     serve();
 }
 
+static _Noreturn void trap_at(uint32_t place) {
+    REGISTER(TRAP) = place;
+    for (;;) continue;
+}
+
 /* Sequencing interrupts a routine, so that no routine holds up a subgraph. */
 __attribute__((used)) static void interrupted(void) {
     int32_t cause, place;
     __asm__ volatile("csrr %0, mcause" : "=r"(cause));
     if (cause < 0) return sequence(&REGISTER(EVENT));
     __asm__ volatile("csrr %0, mepc" : "=r"(place));
-    REGISTER(TRAP) = place;
-    for (;;) continue;
+    trap_at(place);
+}
+
+/* For __builtin_trap(). Its usual instruction writes to a CSR, which this processor ignores. */
+__attribute__((used)) _Noreturn void msgengine_trap(void) {
+    trap_at((uint32_t)__builtin_return_address(0) - sizeof(uint32_t));
 }

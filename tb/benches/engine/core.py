@@ -2,7 +2,7 @@
 
 import struct
 
-from msgengine.hw.abi.core import CORE_IMAGE, CORE_SRAM, Routine
+from msgengine.hw.abi.core import CORE_IMAGE, CORE_KEPT, CORE_SRAM, Routine
 from msgengine.hw.abi.format import LINE_BYTES, VERSION
 from msgengine.hw.abi.memory import HBM, SRAM
 from msgengine.hw.abi.packet import DESCRIPTOR
@@ -88,13 +88,15 @@ _CRASHES = [
     (Status.ROUTINE_TIMEOUT, None, (Own.SPIN, FOREVER)),
     (Status.ROUTINE_TIMEOUT, None, (Own.SPIN, FOREVER, 1)),
     (Status.ROUTINE_TRAP, 8, (Own.POKE, 8, 0, 1)),
-    (Status.ROUTINE_TRAP, CORE_SRAM.stop, (Own.POKE, CORE_SRAM.stop - 4, 0, 2)),
+    (Status.ROUTINE_TRAP, CORE_SRAM.stop, (Own.POKE, CORE_SRAM.stop, 0, 1)),
+    (Status.ROUTINE_TRAP, CORE_KEPT.start, (Own.POKE, CORE_KEPT.start - 4, FOREVER, 999)),
+    (Status.ROUTINE_TRAP, CORE_SRAM.stop - 4, (Own.POKE, CORE_SRAM.stop - 4, 0, 1)),
     (Status.ROUTINE_TRAP, None, (Own.POKE, CORE_SRAM.start + 2, 0, 1)),
     (Status.ROUTINE_TRAP, None, (Own.RECURSE, 17)),
 ]
 
 
-@case(SMALL_ENGINE, cycles=60_000, each=SEQUENCERS)
+@case(SMALL_ENGINE, cycles=80_000, each=SEQUENCERS)
 async def core_crashes(run: Run, by_firmware: bool) -> None:
     """A trap or a loop fails its own WQE. Another subgraph goes on, and the image starts afresh."""
     rig = await CoreRig(run, SMALL).boot(by_firmware)

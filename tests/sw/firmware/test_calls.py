@@ -8,7 +8,7 @@ import pytest
 
 import msgengine
 from msgengine import Cluster, DeviceError, Firmware, RunError, Status, Subgraph, UsageError
-from msgengine.hw.abi.core import Routine
+from msgengine.hw.abi.core import CORE_KEPT, Routine
 from msgengine.hw.abi.packet import DESCRIPTOR
 from msgengine.sw.driver.driver import SEQUENCERS
 from msgengine.sw.firmware import shipped_firmware
@@ -61,6 +61,7 @@ def test_another_stream_goes_on_beside_a_routine_that_crashes(sequencer, random_
         for code, status in (
             (call(Own.SPIN, FOREVER, cycle_limit=5_000), Status.ROUTINE_TIMEOUT),
             (call(Own.POKE, 0, 0, 1), Status.ROUTINE_TRAP),
+            (call(Own.POKE, CORE_KEPT.start - 400, 0x01010101, FOREVER), Status.ROUTINE_TRAP),
         ):
             stream.submit(stream.load({0: code}))
             result = cluster.all_reduce(arrays, algorithm="ring")
@@ -97,6 +98,73 @@ def test_a_routine_posts_a_write_and_launches_a_subgraph():
         code.call(Own.LAUNCH, descriptor.addr, reply.addr)
         assert outcome(stream, code).status is Status.OK
         assert target.read().tobytes() == bytes(range(128))
+
+
+@pytest.mark.parametrize("sequencer", SEQUENCERS)
+def test_what_a_failed_routine_launched_is_stopped(sequencer):
+    with Cluster(1, engines=1, sequencer=sequencer) as cluster:
+        driver = cluster.driver
+        driver.load_firmware(Firmware.load(ROUTINES))
+        stream, inner = driver.stream(), Subgraph()
+        words, wqes, descriptor = (driver.allocate(0, 128) for _ in range(3))
+        inner.wait(words.addr, ">=", 1)
+        inner.set(words.addr + 8, 1)
+        wqes.write(bytes(inner))
+        descriptor.write(DESCRIPTOR.encode(version=1, context=1, wqes=2, wqe_addr=wqes.addr))
+        code = call(Own.LAUNCH, descriptor.addr, words.addr + 64, cycle_limit=5_000)
+        assert outcome(stream, code).status is Status.ROUTINE_TIMEOUT
+        assert driver.counters(0)["engine.errors"] == 2
+        words.write(np.uint64([1]))
+        driver.simulation.advance(20_000)
+        assert words.read(np.uint64, 2).tolist() == [1, 0]
+        assert outcome(stream, [inner, inner]).status is Status.OK
+
+
+@pytest.mark.parametrize(
+    ("code", "place"),
+    [
+        (call(Own.JUMP, 0x1234), "an access or a jump to 0x1234"),
+        (call(Own.POKE, 0x4_0002, 0, 1), r"at the instruction at 0x44(...), 0x\1 into the image"),
+        (call(Own.POKE, CORE_KEPT.start, 0, 1), "a store to 0x7f800, past all variables"),
+        (call(Own.RECURSE, 17), "an access to 0x3f..., where the stack overflows"),
+    ],
+)
+def test_a_trap_says_where(code, place):
+    with Cluster(2, engines=2) as cluster:
+        cluster.driver.load_firmware(Firmware.load(ROUTINES))
+        stream = cluster.driver.stream()
+        stream.submit(stream.load({1: [Subgraph(), code]}))
+        with pytest.raises(DeviceError, match=f"\nThe latest trap of rank 1's core 1 was {place}"):
+            stream.wait()
+
+
+def test_the_other_ways_to_end_a_routine(tmp_path):
+    (tmp_path / "mine.c").write_text("""
+        #include "msgengine_firmware.h"
+        MSGENGINE_ROUTINE(0x100, traps) { if (arg[0]) __builtin_trap(); return 0; }
+        MSGENGINE_ROUTINE(0x101, reads_too_far) {
+            msgengine_read((void *)(MSGENGINE_CORE_KEPT_BASE - 4), MSGENGINE_HBM_BASE, arg[0]);
+            return 0;
+        }
+        MSGENGINE_ROUTINE(0x102, ends_early) {
+            _Alignas(4) msgengine_descriptor subgraph;
+            msgengine_read(&subgraph, arg[0], sizeof subgraph);
+            msgengine_launch_subgraph(&subgraph, 0);
+            msgengine_fail(MSGENGINE_STATUS_OK);
+        }
+    """)
+    with Cluster(1, engines=1) as cluster:
+        cluster.driver.load_firmware(msgengine.compile_firmware(tmp_path / "mine.c"))
+        stream, buffer = cluster.driver.stream(), cluster.driver.allocate(0, 128)
+        buffer.write(DESCRIPTOR.encode(version=1, context=1, wqes=1, wqe_addr=buffer.addr + 64))
+        for arguments, status in (
+            ((0x100, 0), Status.OK),
+            ((0x100, 1), Status.ROUTINE_TRAP),
+            ((0x101, 4), Status.OK),
+            ((0x101, 8), Status.BAD_ARGUMENT),
+            ((0x102, buffer.addr), Status.BLANK_WQE),
+        ):
+            assert outcome(stream, call(*arguments)).status is status
 
 
 def test_a_source_has_the_memory_functions_and_every_name_of_its_own(tmp_path):

@@ -26,7 +26,7 @@ def test_the_shipped_image_is_that_of_its_sources(capfd):
 
 
 def test_so_is_that_of_the_benches_wherever_it_is_built(tmp_path):
-    source = tmp_path / "-a b;$x.c"
+    source = tmp_path / "-a b;$x.C"
     text = ROUTINES.with_suffix(".c").read_text()
     source.write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
     command = [sys.executable, "-m", "msgengine.sw.firmware", source, "-o", "mine.hex"]
