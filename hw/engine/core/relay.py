@@ -84,6 +84,8 @@ class Relay(wiring.Component):
         awaited = Signal(len(contexts), init=(1 << len(contexts)) - 1)
         told_of_end = Signal(len(contexts))
         ended = Signal(len(contexts))
+        arriving = Signal(len(contexts))
+        arrived = Signal(len(contexts))
         news = Signal.like(self.event, name="news")
         has_news = Signal()
         serving = Signal()
@@ -94,11 +96,17 @@ class Relay(wiring.Component):
             serving.eq(self.by_firmware & ~self.dead),
             free.eq(~self.has_event & ~has_news),
             ended.eq(Cat(context.ended for context in contexts) & ~told_of_end),
-            turn.requests.eq(ended | awaited & Cat(context.has_head for context in contexts)),
+            arriving.eq(Mux(serving, awaited & Cat(context.has_head for context in contexts), 0)),
+            turn.requests.eq(ended | awaited & arrived),
             turn.advance.eq(serving & free),
             completions.take.eq(free | ~serving),
-            self.busy.eq(~free | serving & (completions.waits | turn.requests.any())),
+            self.busy.eq(
+                ~free | (arriving | arrived).any() | serving & (completions.waits | ended.any())
+            ),
         ]
+        # `has_head` is too deep to go on through the arbiter. If it has fallen since, firmware is
+        # woken for nothing, and asks again.
+        m.d.sync += arrived.eq(arriving)
 
         chosen = Signal(len(contexts))
         m.d.comb += chosen.eq(Mux(turn.advance, turn.grant, 0))
@@ -109,7 +117,7 @@ class Relay(wiring.Component):
         with m.If(turn.advance):
             is_end, tag = (chosen & ended).any(), completions.tag
             m.d.sync += [
-                has_news.eq(chosen.any()),
+                has_news.eq(turn.requests.any()),
                 news.eq(pack(CORE_EVENT, context=turn.index, ended=is_end, woken=~is_end)),
                 self.has_event.eq(completions.counts),
                 self.event.eq(pack(CORE_EVENT, context=tag.context, slot=tag.slot, completed=1)),
