@@ -1,23 +1,15 @@
 """The debugging options, on the reference."""
 
 import json
-import sys
 
 import pytest
 
-from msgengine.tb.cli.main import main
-
 
 @pytest.fixture
-def command(monkeypatch, capsys, tmp_path, planted):
-    monkeypatch.chdir(tmp_path)
-
+def command(run_main, planted):
     def command(line):
         words = [str(planted / word[1:]) if word[0] == "@" else word for word in line.split()]
-        monkeypatch.setattr(sys, "argv", ["msgengine", *words, "--sim", "reference"])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
+        return run_main(*words, "--sim", "reference")
 
     return command
 

@@ -13,7 +13,6 @@ from pathlib import Path
 import pytest
 
 from msgengine.sw.driver import Buffer
-from msgengine.tb.cli.main import main
 
 SCRIPT = Path(sys.executable).with_name("msgengine")
 HALF = r" +(\d+\.?\d*) +(\d+\.?\d*) +(\d+\.?\d*) +(\d+|N/A)"
@@ -21,17 +20,8 @@ ROW = re.compile(rf" +(\d+) +(\d+) +(\w+) +(\w+) +(-?\d+){HALF}{HALF}")
 
 
 @pytest.fixture
-def command(monkeypatch, capsys, tmp_path):
-    """Runs a command line in an empty folder. Gives its status, output and errors."""
-    monkeypatch.chdir(tmp_path)
-
-    def command(line):
-        monkeypatch.setattr(sys, "argv", ["msgengine", *line.split(), "--engines", "2"])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return command
+def command(run_main):
+    return lambda line: run_main(*line.split(), "--engines", "2")
 
 
 def rows(text):

@@ -2,7 +2,6 @@
 
 import io
 import json
-import sys
 
 import ml_dtypes
 import numpy as np
@@ -10,7 +9,6 @@ import pytest
 
 from msgengine.sw.elements import NUMPY_TYPES
 from msgengine.sw.schedule import COLLECTIVES
-from msgengine.tb.cli.main import main
 from msgengine.tb.reference import units
 from msgengine.tb.reference.arithmetic import Outcome
 from msgengine.tb.reference.decoder import extent
@@ -21,17 +19,8 @@ E5M2, E4M3 = GRID.astype(ml_dtypes.float8_e5m2), GRID.astype(ml_dtypes.float8_e4
 
 
 @pytest.fixture
-def run(monkeypatch, capsys, tmp_path):
-    """Runs a command line in an empty folder. Gives its status, output and errors."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(line):
-        monkeypatch.setattr(sys, "argv", ["msgengine", "run", "--sim", "reference", *line.split()])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return run
+def run(run_main):
+    return lambda line: run_main("run", "--sim", "reference", *line.split())
 
 
 def saved(array, save=np.save):

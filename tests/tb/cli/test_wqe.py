@@ -8,29 +8,23 @@ from pathlib import Path
 
 import pytest
 
-from msgengine.tb.cli.main import main
-
 COPY = bytes.fromhex("2101 0000 0000 0000 1000 0000 0000 0000 0001").ljust(64, b"\0")
 
 
 @pytest.fixture
-def wqe(monkeypatch, capsysbinary, tmp_path):
-    """Runs a command line in a folder with copy.txt. Gives its status, output and errors."""
-    monkeypatch.chdir(tmp_path)
+def wqe(run_main, monkeypatch):
+    """Runs a command line in a folder with copy.txt."""
     Path("copy.txt").write_text("COPY length=16 dst=0x100\n")
 
     def wqe(line, stdin=b""):
-        monkeypatch.setattr(sys, "argv", ["msgengine", "wqe", *shlex.split(line)])
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *(text.decode("latin-1") for text in capsysbinary.readouterr())
+        return run_main("wqe", *shlex.split(line))
 
     return wqe
 
 
 def test_encode_and_decode(wqe):
-    assert wqe("encode copy.txt")[:2] == (0, COPY.decode("latin-1"))
+    assert wqe("encode copy.txt")[:2] == (0, COPY.decode())
     assert wqe("decode - -o back.txt", stdin=COPY)[0] == 0
     assert wqe("encode back.txt -o copy.bin")[0] == 0
     assert Path("copy.bin").read_bytes() == COPY
@@ -44,7 +38,7 @@ def test_check_runs_the_rtl_by_default(wqe):
     assert (status, report["sim"], report["ok"]) == (0, "verilator", True)
     assert [found[key] for key in ("index", "ok", "error", "opcode")] == [0, True, None, "COPY"]
     assert (found["fields"]["length"], found["fields"]["dst"]) == (16, 0x100)
-    assert wqe("encode -", stdin=out.encode())[1] == COPY.decode("latin-1")
+    assert wqe("encode -", stdin=out.encode())[1] == COPY.decode()
 
 
 def test_check_fails_on_a_rejection_or_a_difference(wqe):
@@ -65,7 +59,8 @@ def test_vectors(wqe, name, exit_status):
     for found, vector in zip(json.loads(out)["wqes"], stated, strict=True):
         assert not found["differences"]
         assert all(found[key] == vector[key] for key in vector.keys() - {"name"})
-    assert wqe(f"encode {stem}.txt")[1].encode("latin-1") == Path(f"{stem}.bin").read_bytes()
+    printed = wqe(f"encode {stem}.txt")[1]
+    assert printed.encode(errors="surrogateescape") == Path(f"{stem}.bin").read_bytes()
 
 
 def test_diff(wqe):

@@ -8,7 +8,6 @@ import pytest
 
 from msgengine.sw.topology import Topology
 from msgengine.tb import studies
-from msgengine.tb.cli.main import app
 from msgengine.tb.cli.program import run_program
 from msgengine.tb.studies import __main__ as bench
 from msgengine.tb.studies._inputs import topology_inputs
@@ -34,20 +33,12 @@ def run():
 
 
 @pytest.fixture
-def command(monkeypatch, capsys, tmp_path):
-    """Runs a command line in a folder of two studies. Gives its status, output and errors."""
+def command(run_main, monkeypatch, tmp_path):
+    """Runs a command line in a folder of two studies."""
     for name, text in {"squares": SQUARES, "broken": BROKEN, "_helper": ""}.items():
         (tmp_path / f"{name}.py").write_text(text)
     monkeypatch.setattr(studies, "__path__", [str(tmp_path)])
-    monkeypatch.chdir(tmp_path)
-
-    def command(line, program=app):
-        monkeypatch.setattr(sys, "argv", ["msgengine", *line.split()])
-        with pytest.raises(SystemExit) as stop:
-            run_program(program)
-        return stop.value.code, *capsys.readouterr()
-
-    return command
+    return lambda line, **options: run_main(*line.split(), **options)
 
 
 def test_a_file_is_a_study(command):
@@ -98,7 +89,7 @@ def test_bench_goes_on_past_a_failure_and_drops_its_old_figures(command, tmp_pat
     kept = tmp_path / "out" / "studies"
     kept.mkdir(parents=True)
     (kept / "broken.json").write_text("{}")
-    status, _, err = command("--results out", bench.app)
+    status, _, err = command("--results out", program=lambda: run_program(bench.app))
     assert status == 1
     assert "broken failed: the sums are wrong" in err
     assert sorted(path.name for path in kept.iterdir()) == ["squares.json", "squares.png"]
