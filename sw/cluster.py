@@ -12,7 +12,7 @@ from msgengine.sw.errors import UsageError
 from msgengine.sw.execution import Result
 from msgengine.sw.faults import read_fault
 from msgengine.sw.group import Group
-from msgengine.sw.names import choose
+from msgengine.sw.names import choose_name
 from msgengine.sw.simulators import DEFAULT_SIMULATOR, TopologyLike, start_simulation
 from msgengine.sw.waves import Waves
 
@@ -41,8 +41,8 @@ class Cluster(Group):
         sequencer: str = "hardware",
         waves: Waves | str | os.PathLike[str] | None = None,
     ) -> None:
-        self.doorbell = choose("doorbell", doorbell, {mode: mode for mode in _DOORBELLS})
-        self.sequencer = choose("sequencer", sequencer, SEQUENCERS)
+        self.doorbell = choose_name("doorbell", doorbell, _DOORBELLS)
+        self.sequencer = choose_name("sequencer", sequencer, SEQUENCERS)
         if isinstance(waves, str | os.PathLike):
             waves = Waves(Path(waves))
         if not isinstance(waves, Waves | None):

@@ -9,7 +9,7 @@ from typing import Any
 
 from msgengine.sw.checks import whole_number
 from msgengine.sw.errors import UsageError
-from msgengine.sw.names import choose, counted, quoted
+from msgengine.sw.names import choose, choose_name, counted, quoted
 from msgengine.sw.topology import Topology
 
 LAST_CYCLE = 1 << 32
@@ -144,7 +144,7 @@ def _rate(kind: Kind, rate: Any) -> float:
 
 
 def _port(kind: Kind, given: Mapping[str, Any]) -> str:
-    port = choose("port", given["port"], {port: port for port in PORTS[kind]})
+    port = choose_name("port", given["port"], PORTS[kind])
     unit = "nic" if port in NIC_PORTS else None if port == "dispatcher" else "engine"
     for name in ("engine", "nic"):
         if name in given and name != unit:

@@ -1,7 +1,7 @@
 """Looking up what a user named, however they spelled it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from typing import TypeVar
 
@@ -34,6 +34,13 @@ def choose(
     if not isinstance(name, str) or _bare(name) not in spellings:
         raise UsageError(f"unknown {what} {quoted(name)}; choose from {_offer(name, choices)}")
     return choices[spellings[_bare(name)]]
+
+
+def choose_name(
+    what: str, name: object, names: Iterable[str], aliases: Mapping[str, str] | None = None
+) -> str:
+    """As `choose`, where all that is wanted is the proper spelling."""
+    return choose(what, name, {known: known for known in names}, aliases)
 
 
 def _offer(name: object, choices: Mapping[str, object]) -> str:

@@ -20,7 +20,7 @@ from msgengine.sw.job.footprint import Footprint, footprints
 from msgengine.sw.job.model import Image, Job, Pair, merge
 from msgengine.sw.job.reader import JobLike, load_job
 from msgengine.sw.job.result import JobResult
-from msgengine.sw.names import choose
+from msgengine.sw.names import choose_name
 from msgengine.sw.simulators import TopologyLike, choose_topology, find_simulator, start_simulation
 from msgengine.sw.topology import Topology
 
@@ -44,7 +44,7 @@ def exec_job(
     A difference, or a failure on a device, raises nothing: it is in the result. `faults` are as
     for `Cluster.inject`.
     """
-    job, sequencer = load_job(job), choose("sequencer", sequencer, SEQUENCERS)
+    job, sequencer = load_job(job), choose_name("sequencer", sequencer, SEQUENCERS)
     chosen = _topology(job, sim, topology, engines)
     injected = [
         read_fault(each, chosen) for each in ([faults] if isinstance(faults, str) else faults)

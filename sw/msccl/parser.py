@@ -8,7 +8,7 @@ from xml.parsers import expat
 from msgengine.sw.checks import whole_number
 from msgengine.sw.errors import UsageError
 from msgengine.sw.msccl.model import ACTIONS, Algorithm, Block, Gpu, Slot, Step
-from msgengine.sw.names import choose, quoted
+from msgengine.sw.names import choose_name, quoted
 from msgengine.sw.topology import MAX_RANKS
 
 MOST_BYTES = 64 << 20
@@ -44,7 +44,7 @@ class _Element:
         return whole_number(key, int(text), least, most)
 
     def one_of(self, key: str, choices: tuple[str, ...]) -> str:
-        return choose(key, self.text(key)[:40], dict(zip(choices, choices, strict=True)))
+        return choose_name(key, self.text(key)[:40], choices)
 
 
 class _Reader:

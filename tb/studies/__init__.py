@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from msgengine.sw.errors import UsageError
-from msgengine.sw.names import choose
+from msgengine.sw.names import choose_name
 from msgengine.sw.plot import Chart
 
 JSON_VERSION = 1
@@ -93,7 +93,7 @@ def summaries() -> dict[str, str]:
 
 def find_study(name: str) -> str:
     """The study's name, however it was spelled."""
-    return choose("study", name, {known: known for known in summaries()})
+    return choose_name("study", name, summaries())
 
 
 def run_study(name: str, **options: float) -> Study:
