@@ -4,6 +4,7 @@ import numbers
 from dataclasses import dataclass, fields
 from typing import Any
 
+from msgengine.hw.abi.posted import Target
 from msgengine.hw.config import FULL
 from msgengine.sw.checks import whole_number
 from msgengine.sw.errors import UsageError
@@ -104,6 +105,11 @@ class Topology:
         everyone = range(self.ranks)
         return [everyone[first : first + self.rack_size] for first in everyone[:: self.rack_size]]
 
+    @property
+    def units(self) -> dict[Target, int]:
+        """How many blocks of each kind a chip has."""
+        return {Target.DISPATCHER: 1, Target.ENGINE: self.engines, Target.NIC: self.nics}
+
     def rack_of(self, rank: int) -> int:
         return rank // self.rack_size
 
@@ -129,6 +135,9 @@ class Topology:
     def cycles(self, nanoseconds: float) -> int:
         """A latency in whole cycles, at least one."""
         return max(1, round(nanoseconds * self.clock_ghz))
+
+    def microseconds(self, cycles: float) -> float:
+        return cycles / self.clock_ghz / 1000
 
     @property
     def nic_payload_gb_per_s(self) -> float:

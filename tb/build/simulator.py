@@ -122,6 +122,7 @@ def _cocotb_environment(built: Build, module: str) -> dict[str, str]:
         "COCOTB_TEST_MODULES": module,
         "COCOTB_RESULTS_FILE": Build.RESULTS,
         "COCOTB_RANDOM_SEED": "0",
+        "COCOTB_REWRITE_ASSERTION_FILES": "",  # or cocotb loads pytest's plug-ins, which is slow
     }
 
 

@@ -19,7 +19,6 @@ from msgengine.tb.reference import decoder as reference
 PROBE = block("decoder_probe", "msgengine.hw.engine.decoder_probe:DecoderProbe", FULL)
 
 _DRIVER = "msgengine.tb.decoding.cocotb_driver"
-_QUICK_START = {"COCOTB_REWRITE_ASSERTION_FILES": ""}  # do not load pytest's plug-ins
 _LEAST_TIMEOUT_S = 300
 
 
@@ -41,7 +40,7 @@ class RtlDecoder:
         with tempfile.TemporaryDirectory(prefix="msgengine-decoder-") as scratch:
             folder = Path(scratch)
             (folder / QUESTIONS).write_text(json.dumps(wqes))
-            ending = _wait(launch(built, _DRIVER, folder, environment=_QUICK_START), len(wqes))
+            ending = _wait(launch(built, _DRIVER, folder), len(wqes))
             if ending or not (folder / ANSWERS).exists():
                 log = shutil.copy(folder / Build.LOG, tempfile.mkdtemp(prefix="msgengine-"))
                 raise ToolError(f"{self.name} {ending or 'gave no verdicts'}\nIts log is {log}")

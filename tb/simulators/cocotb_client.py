@@ -19,10 +19,10 @@ from msgengine.tb.build import Build, Dump, build, launch
 from msgengine.tb.simulators.harness import locate, make_harness
 from msgengine.tb.simulators.messages import SOCKET_VARIABLE, Failure, Options, Start
 from msgengine.tb.simulators.remote import Call, RemoteSimulation, Reply
+from msgengine.tb.simulators.rtl_device import KINDS
 
 _SERVER = "msgengine.tb.simulators.cocotb_server"
 _MOST_INSTANCES = {"dispatcher": 8, "engine": 16, "doorbell": 32}
-_QUICK_START = {"COCOTB_REWRITE_ASSERTION_FILES": ""}  # do not load pytest's plug-ins
 _EXIT_S = 10
 
 
@@ -54,7 +54,7 @@ class CocotbSimulation(RemoteSimulation):
                 built,
                 _SERVER,
                 self._folder,
-                environment={SOCKET_VARIABLE: str(theirs.fileno()), **_QUICK_START},
+                environment={SOCKET_VARIABLE: str(theirs.fileno())},
                 pass_fds=[theirs.fileno()],
             )
         self._release = weakref.finalize(
@@ -74,8 +74,7 @@ class CocotbSimulation(RemoteSimulation):
 
     @classmethod
     def _pool(cls, topology: Topology) -> dict[str, int]:
-        per_rank = {"dispatcher": 1, "engine": topology.engines, "doorbell": topology.nics}
-        wanted = {kind: count * topology.ranks for kind, count in per_rank.items()}
+        wanted = {KINDS[block]: count * topology.ranks for block, count in topology.units.items()}
         for kind, count in wanted.items():
             if count > _MOST_INSTANCES[kind]:
                 raise UsageError(

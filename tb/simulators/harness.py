@@ -8,12 +8,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from msgengine.hw.abi.format import TIME_BITS
-from msgengine.hw.abi.posted import Target
 from msgengine.sw.topology import Topology
 from msgengine.sw.waves import Top
 from msgengine.tb.build import Design
 from msgengine.tb.designs import DESIGNS
 from msgengine.tb.simulators.pinout import BUSY_BIT, ENABLE_BIT, RESET_BIT, Pinout, read_pinout
+from msgengine.tb.simulators.rtl_device import KINDS
 from msgengine.tb.simulators.verilog_text import instance_text, module_text
 
 TOP = "msgengine_system"
@@ -42,11 +42,7 @@ def make_harness(pool: Mapping[str, int]) -> Harness:
 
 def locate(top: Top, topology: Topology) -> tuple[str, Design]:
     """The path of the module that plays `top`, and its design."""
-    kind, units = {
-        Target.DISPATCHER: ("dispatcher", 1),
-        Target.ENGINE: ("engine", topology.engines),
-        Target.NIC: ("doorbell", topology.nics),
-    }[top.block]
+    kind, units = KINDS[top.block], topology.units[top.block]
     return f"{TOP}.{kind}{top.rank * units + top.unit}.{kind}", DESIGNS[kind]
 
 

@@ -1,6 +1,5 @@
 """The multi-rank simulation inside the cocotb process."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -92,9 +91,8 @@ class System(Injectable):
     def _place(self, rank: int) -> dict[Place, Instance]:
         """Take a rank's tops from the harness's pool, and put them in reset."""
         instances: dict[Place, Instance] = {}
-        places = straps_by_place(self.topology)
-        units = Counter(block for block, _ in places)
-        for (block, unit), straps in places.items():
+        units = self.topology.units
+        for (block, unit), straps in straps_by_place(self.topology).items():
             port = partial(self._port, f"{KINDS[block]}{rank * units[block] + unit}")
             instance = Instance(top_name(rank, (block, unit)), port, self._pinouts[KINDS[block]])
             instance.reset(**straps)
