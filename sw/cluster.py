@@ -1,6 +1,7 @@
 """A simulated cluster, with a method for each collective."""
 
 import os
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -55,10 +56,13 @@ class Cluster(Group):
             raise UsageError(f"this Simulation sets the engines, seed and {len(sim.devices)} ranks")
         self.sim = sim.name
         super().__init__(Driver(sim), tuple(range(sim.topology.ranks)), lambda: self._stream)
-        if self.doorbell == "classic":
-            self.driver.use_classic_doorbell()
-        if self.sequencer == "firmware":
-            self.driver.use_firmware_sequencer()
+        with ExitStack() as undo:
+            undo.callback(self.close)  # The caller never gets this cluster, so cannot.
+            if self.doorbell == "classic":
+                self.driver.use_classic_doorbell()
+            if self.sequencer == "firmware":
+                self.driver.use_firmware_sequencer()
+            undo.pop_all()
 
     def __enter__(self) -> Self:
         return self

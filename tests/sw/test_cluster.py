@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import ml_dtypes
 import numpy as np
@@ -9,6 +10,8 @@ import pytest
 
 import msgengine
 from msgengine import Cluster, UsageError
+from msgengine.sw.topology import Topology
+from msgengine.tb.reference.simulation import ReferenceSimulation
 
 
 def assert_all_equal(outputs, expected):
@@ -139,3 +142,11 @@ def test_the_public_names_load_no_hardware_tools():
     )
     subprocess.run([sys.executable, "-c", script], check=True)
     assert issubclass(msgengine.DeviceError, msgengine.Error)
+
+
+def test_a_cluster_that_cannot_start_closes_its_simulation():
+    simulation = ReferenceSimulation(Topology.small(1))
+    simulation.close = Mock()
+    with pytest.raises(UsageError, match="no sequencer in firmware"):
+        Cluster(sim=simulation, sequencer="firmware")
+    simulation.close.assert_called_once()
