@@ -26,10 +26,12 @@ def study(
     from msgengine.tb.studies import find_study, run_study, summaries
 
     if name is None:
-        if plot:
-            raise UsageError(f"name the study to plot: {', '.join(summaries())}")
-        rows = [f"{known:<10} {summary}" for known, summary in summaries().items()]
-        print(json.dumps(summaries(), indent=2) if as_json else "\n".join(rows))
+        known = summaries()
+        if plot or scale is not None:
+            raise UsageError(f"name the study to {'plot' if plot else 'scale'}: {', '.join(known)}")
+        width = max(map(len, known))
+        rows = [f"{each:<{width}}  {summary}" for each, summary in known.items()]
+        print(json.dumps(known, indent=2) if as_json else "\n".join(rows))
         return
     name = find_study(name)
     if plot:

@@ -41,6 +41,12 @@ def command(run_main, monkeypatch, tmp_path):
     return lambda line, **options: run_main(*line.split(), **options)
 
 
+def test_the_list_lines_up_and_takes_no_options_of_a_study(command):
+    assert command("study")[1].splitlines() == ["broken   ", "squares  Squares of things."]
+    status, _, err = command("study --scale 0.5")
+    assert (status, err) == (2, "error: name the study to scale: broken, squares\n")
+
+
 def test_a_file_is_a_study(command):
     assert json.loads(command("study --json")[1]) == {"broken": "", "squares": "Squares of things."}
     status, out, _ = command("study Squares")
