@@ -19,7 +19,7 @@ def test_compile_has_the_options_of_run():
         }
         for name in ("run", "compile")
     )
-    assert compile_ == run - {"--doorbell", "--fault"} | {"--data"}
+    assert compile_ == run - {"--doorbell", "--sequencer", "--fault"} | {"--data"}
 
 
 def test_from_files_to_files(cli):

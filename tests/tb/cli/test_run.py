@@ -42,6 +42,7 @@ def test_json(run):
         "collective": "all_reduce",
         "algorithm": "one_shot",
         "doorbell": "express",
+        "sequencer": "hardware",
         "group": [0, 1, 2],
         "root": None,
         "overflow": [],
