@@ -4,6 +4,7 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Any, TypeAlias
 
+import torch
 import torch.distributed as dist
 from torch import Tensor
 
@@ -136,6 +137,17 @@ class ProcessGroup(dist.ProcessGroup):
     def abort(self) -> None:
         """The rank leaves the cluster at once, and to the others it has died."""
         self.communicator.session.close(abort=True)
+
+    def set_timeout(self, timeout: timedelta) -> None:
+        self.communicator.timeout = timeout
+
+    @property
+    def _device_types(self) -> list[torch.device]:
+        """Checkpoints look here for a device to communicate on."""
+        return [torch.device("cpu")]
+
+    def _get_backend(self, device: torch.device) -> Any:
+        return self if device in self._device_types else super()._get_backend(device)
 
     def getBackendName(self) -> str:
         return NAME

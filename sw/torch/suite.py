@@ -5,6 +5,7 @@ It also skips those that only gloo or MPI is known to pass, and those that were 
 own CI. Here a test is called directly, and is skipped only if it cannot apply.
 """
 
+import inspect
 import os
 import re
 from datetime import timedelta
@@ -25,10 +26,14 @@ NEEDS_GPU = "needs a GPU"
 NEEDS_MORE_RANKS = "needs more ranks"
 
 _INAPPLICABLE = {
-    r".*_cuda(_complex)?|test_batch_isend_irecv_\w+_err": NEEDS_GPU,
+    r".*_cuda(_complex)?|test_batch_isend_irecv_(op|mixed_backend)_err": NEEDS_GPU,
     r"test_monitored_barrier_\w+": "PyTorch refuses monitored_barrier on all but gloo",
     r"test_SyncBatchNorm_process_group": "needs torchvision, and calls no backend",
 }
+_ASKS_FOR_A_GPU_BUT_USES_NONE = (
+    r"test_batch_isend_irecv_op_list_err|test_new_subgroups"
+    r"(_\w+_negative_input_rank|_group_size_\w+|_overlap_not_allowed|_world_size_\w+)?"
+)
 _TIMEOUT = timedelta(seconds=120)
 
 
@@ -75,8 +80,11 @@ def run(name: str, rank: int) -> str:
         if re.fullmatch(pattern, name):
             return reason
     history(clear=True)
+    test = getattr(type(case), name)
+    if re.fullmatch(_ASKS_FOR_A_GPU_BUT_USES_NONE, name):
+        test = inspect.unwrap(test)
     try:
-        getattr(case, name)()
+        test(case)
     except SystemExit as stop:
         kind = {skip.exit_code: kind for kind, skip in TEST_SKIPS.items()}.get(stop.code, "")
         if kind == "small_worldsize":

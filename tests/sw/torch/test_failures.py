@@ -67,8 +67,11 @@ def test_splits_roots_and_messages_that_disagree(rank):
     assert "number of elements" in error_of(lambda: call(ones(1 + rank), rank ^ 1))
 
 
-def test_a_timeout_says_who_is_missing_and_tells_them_later(rank):
-    group = dist.new_group([0, 1], timeout=timedelta(seconds=0.2))
+@pytest.mark.parametrize("set_later", [False, True])
+def test_a_timeout_says_who_is_missing_and_tells_them_later(rank, set_later):
+    group = dist.new_group([0, 1], timeout=timedelta(seconds=20 if set_later else 0.2))
+    if rank == 0 and set_later:
+        group.set_timeout(timedelta(seconds=0.2))
     if rank == 1:
         dist.recv(ones(), 0)
     if rank < 2:

@@ -1,5 +1,8 @@
 """A sample of PyTorch's own tests of a backend. `make signoff` runs them all."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 from msgengine.tb.signoff.pytorch import verdicts
@@ -27,3 +30,15 @@ SAMPLE = {
 
 def test_a_sample():
     assert dict(verdicts(list(SAMPLE))) == SAMPLE
+
+
+@pytest.mark.signoff
+def test_the_manual_lists_those_that_do_not_apply():
+    page = (Path(__file__).parents[3] / "docs/pytorch-tests.md").read_text()
+    listed = {
+        f"test_{name}": reason
+        for reason, names in re.findall(r"^### .*?: (.*?)\n(.*?)(?=^#|\Z)", page, re.M | re.S)
+        for name in re.findall(r"`(\w+)`", names)
+    }
+    found = verdicts(suite.names())
+    assert {name: why for name, why in found if not why.startswith(suite.PASSED)} == listed

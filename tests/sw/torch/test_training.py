@@ -16,6 +16,8 @@ backend = pytest.importorskip("msgengine.torch")
 # Imported here, so that each rank need not.
 dynamo = importlib.import_module("torch._dynamo.testing")
 fsdp = importlib.import_module("torch.distributed.fsdp")
+checkpoint = importlib.import_module("torch.distributed.checkpoint")
+state = importlib.import_module("torch.distributed.checkpoint.state_dict")
 dtensor = importlib.import_module("torch.distributed.tensor")
 functional = importlib.import_module("torch.distributed._functional_collectives")
 
@@ -103,6 +105,20 @@ def test_fsdp2(rank, shape):
 
     used = check_training(rank, shard, dtensor.DTensor.full_tensor)
     assert used == {"all_gather", "reduce_scatter", *["all_reduce"] * (len(shape) - 1)}
+
+
+def test_checkpoints_of_a_sharded_model(job, tmp_path):
+    def run(rank, join):
+        join()
+        whole = {"weight": torch.arange(12.0).view(4, 3)}
+        first, second = (fsdp.fully_shard(torch.nn.Linear(3, 4, bias=False)) for _ in range(2))
+        options = state.StateDictOptions(full_state_dict=True, broadcast_from_rank0=True)
+        state.set_model_state_dict(first, {} if rank else dict(whole), options=options)
+        checkpoint.async_save(first.state_dict(), checkpoint_id=tmp_path / "saved").result()
+        checkpoint.load(second.state_dict(), checkpoint_id=tmp_path / "saved")
+        return second.weight.full_tensor().equal(whole["weight"])
+
+    assert job(run, ranks=2) == [True, True]
 
 
 def test_dtensor(rank):
