@@ -274,3 +274,15 @@ def test_a_group_may_have_an_algorithm_of_its_own(rank):
     dist.all_to_all_single(torch.empty(8), tensor, group=group)
     assert [timing.algorithm for timing in backend.history()[-2:]] == ["ring", "direct"]
     same(tensor, total(8))
+
+
+def test_beside_gloo_each_group_has_a_cluster_of_its_own(job):
+    def run(rank, join):
+        join(backend="gloo")
+        group, tensor = dist.new_group([1, 2], backend="msgengine"), torch.tensor([rank])
+        if rank:
+            dist.all_reduce(tensor, group=group)
+        dist.all_reduce(tensor)
+        return tensor.item(), [timing.ranks for timing in backend.history()]
+
+    assert job(run, ranks=3) == [(6, []), (6, [(0, 1)]), (6, [(0, 1)])]
