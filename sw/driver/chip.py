@@ -1,7 +1,7 @@
 """What the driver keeps about one rank."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from msgengine.hw.abi.format import LINE_BYTES
@@ -69,10 +69,26 @@ class Chip:
     def write_register(
         self, block: Target, unit: int, register: Register, index: int = 0, **fields: int
     ) -> None:
-        value = register.format.pack(**fields)
-        self.device.write_register(block, unit, register.address(index), value)
-        if register is not EngineRegisters.ROUTE and register.per != "stream":
-            self._settings[block, unit, register.address(index)] = value
+        self._write_units(block, [unit], register, index, fields)
+
+    def _write_units(
+        self,
+        block: Target,
+        units: Iterable[int],
+        register: Register,
+        index: int,
+        fields: Mapping[str, int],
+    ) -> None:
+        device, address, value = (
+            self.device,
+            register.address(index),
+            register.format.pack(**fields),
+        )
+        is_setting = register is not EngineRegisters.ROUTE and register.per != "stream"
+        for unit in units:
+            device.write_register(block, unit, address, value)
+            if is_setting:
+                self._settings[block, unit, address] = value
 
     def write_setting_again(self, block: Target, unit: int, register: Register) -> None:
         place = block, unit, register.address()
@@ -134,10 +150,9 @@ class Chip:
         """Write a row of every engine's table. No WQE may name a lower one that was skipped."""
         self._routes[number] = row
         self._route_count = max(self._route_count, number + 1)
-        route, count = EngineRegisters.ROUTE, EngineRegisters.ROUTE_COUNT
-        for engine in range(self._simulation.topology.engines):
-            self.write_register(Target.ENGINE, engine, route, number, **row)
-            self.write_register(Target.ENGINE, engine, count, value=self._route_count)
+        engines, count = range(self.topology.engines), {"value": self._route_count}
+        self._write_units(Target.ENGINE, engines, EngineRegisters.ROUTE, number, row)
+        self._write_units(Target.ENGINE, engines, EngineRegisters.ROUTE_COUNT, 0, count)
 
     def use_classic_doorbell(self) -> None:
         """Give every context a ring, and tell the engines and the NICs where the rings are."""

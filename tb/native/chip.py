@@ -77,6 +77,7 @@ class NativeChip(RtlDevice):
             place: KernelTop(kernel, rank, place, straps)
             for place, straps in straps_by_place(around.topology).items()
         }
+        self._active, self._active_at = False, -1.0
         self.links: list[int] = []
         """The channel that takes the transport's commands to each doorbell unit."""
         for (block, unit), top in self.tops.items():
@@ -93,7 +94,11 @@ class NativeChip(RtlDevice):
 
     @property
     def active(self) -> bool:
-        return bool(self.tops[Target.DISPATCHER, 0].read("active"))
+        """Asked at each host access, and so read from the kernel only once a cycle."""
+        if self._active_at != self._timeline.now:
+            self._active_at = self._timeline.now
+            self._active = bool(self.tops[Target.DISPATCHER, 0].read("active"))
+        return self._active
 
     def _carry(self, place: Place, arrival: int, beat: Beat) -> None:
         self.tops[place].send("s_axis", beat, arrival)

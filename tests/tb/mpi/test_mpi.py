@@ -82,6 +82,14 @@ def test_perf_gives_the_same_table():
 
 
 @pytest.mark.signoff
+def test_firmware_classic_doorbells_and_a_group_give_the_same_counters():
+    line = f"run {SMALL} --group 2,0 --sequencer firmware --doorbell classic --counters --json"
+    split, alone = (json.loads(msgengine(line, through=way).stdout) for way in (None, []))
+    assert split["wrong"] == 0 and split["counters"]
+    assert split | {"wall_s": 0} == alone | {"wall_s": 0}
+
+
+@pytest.mark.signoff
 def test_a_wrong_byte_in_another_process_is_found():
     spoil = IN_MID_RUN.format("shipment.payloads[3] ^= 0x40")
     ran = msgengine(f"run {SMALL} --algorithm one_shot", spoil)
