@@ -33,17 +33,16 @@ def check(
         f"{'':14}{'cycles':>9}{'real s':>8}{'CPU s':>7}{'MB each':>9}{'TCP MB':>8}{'speed-up':>10}"
     )
     with tempfile.TemporaryDirectory() as folder:
-        wanted, found = Path(folder, "alone"), Path(folder, "split")
+        wanted = Path(folder, "alone")
         alone = measure_run([*options, wanted])
         _show("one thread", alone, 0, 1)
         for name, environment in {"shared memory": SHARED_MEMORY, "TCP": TCP}.items():
-            before = loopback_bytes()
+            found, before = Path(folder, name), loopback_bytes()
             split = measure_run([*options, found], launcher(2), environment)
             carried, speedup = loopback_bytes() - before, alone.wall_s / split.wall_s
             _show(name, split, carried, speedup)
             files = [f"rank{rank}.npy" for rank in range(ranks)]
             same_bytes = filecmp.cmpfiles(wanted, found, files, shallow=False)[0] == files
-            filecmp.clear_cache()
             if not same_bytes or split.report | {"wall_s": 0} != alone.report | {"wall_s": 0}:
                 misses.append(f"through {name}, the result is not that of one process")
             if environment is TCP and carried < split.report["cross_rack_bytes"]:
