@@ -64,8 +64,8 @@ def _tell(chains: list[Chain]) -> list[str]:
     root = _root(chain)
     cause = chain[root[-1]].cause
     if chain[root[-1]].blamed:
-        cause = f"a deadlock: these {len(root)} WQEs, from {root[0]}, wait in a circle"
-        cause = cause.replace("these", "the last" if len(root) < len(chain) else "these", 1)
+        which = "the last" if len(root) < len(chain) else "these"
+        cause = f"a deadlock: {which} {len(root)} WQEs, from {root[0]}, wait in a circle"
     told = {wqe.subgraph for wqe in chain}
     others = sum(next(iter(each)).subgraph not in told for each in chains)
     also = f" That also holds up {counted(others, 'other subgraph')}." if others else ""

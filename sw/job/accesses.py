@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from msgengine.hw.abi.wqe import ELEMENT_BYTES, SEMAPHORE_BYTES, Opcode
-from msgengine.sw.wqe.fields import layout_in, split, word_of
+from msgengine.hw.abi.wqe import SEMAPHORE_BYTES, Opcode
+from msgengine.sw.wqe import legality
+from msgengine.sw.wqe.fields import ELEMENT_SIZES, split, word_of
 
 Fields = dict[str, int]
 
-_SIZES = {int(dtype): size for dtype, size in ELEMENT_BYTES.items()}
 _NOWHERE = range(0)
 
 
@@ -22,7 +22,7 @@ class Accesses(NamedTuple):
 
 def decode(subgraph: bytes) -> Iterator[Fields]:
     """Only the header of a WQE whose opcode is unknown."""
-    return (layout_in(word).unpack(word) for word in map(word_of, split(subgraph)))
+    return (legality.decode(word_of(wqe)) for wqe in split(subgraph))
 
 
 def accesses(wqe: Fields) -> Accesses:
@@ -37,9 +37,8 @@ def accesses(wqe: Fields) -> Accesses:
         case Opcode.RECV:
             return Accesses(target=at(wqe["local_addr"]))
         case Opcode.REDUCE:
-            size = wqe["count"] * _SIZES.get(wqe["dtype"], 0)
-            later = (wqe["src_b"] + n * wqe["stride"] for n in range(wqe["sources"] - 1))
-            sources = tuple(at(addr, size) for addr in (wqe["src_a"], *later))
+            size = wqe["count"] * ELEMENT_SIZES.get(wqe["dtype"], 0)
+            sources = tuple(at(addr, size) for addr in legality.source_addresses(wqe))
             return Accesses(sources, at(wqe["dst"], size))
         case Opcode.WRITE | Opcode.WRITE_IMM:
             return Accesses((at(wqe["local_addr"]),), remote=at(wqe["remote_addr"]))

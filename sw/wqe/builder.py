@@ -12,18 +12,10 @@ from msgengine.sw.checks import whole_number
 from msgengine.sw.elements import TypeLike, accumulator_type, element_type, operator
 from msgengine.sw.errors import UsageError
 from msgengine.sw.names import choose
+from msgengine.sw.wqe.fields import COMPARISONS, split
 
 CYCLE_LIMIT = 1_000_000
 """How long a routine may run, unless its CALL says otherwise."""
-
-_COMPARISONS = {
-    "==": Compare.EQ,
-    "!=": Compare.NE,
-    "<": Compare.LT,
-    "<=": Compare.LE,
-    ">": Compare.GT,
-    ">=": Compare.GE,
-}
 
 
 @dataclass(frozen=True)
@@ -149,7 +141,7 @@ class Subgraph:
     ) -> Wqe:
         """Hold the subgraph until `location compare value`, as in `wait(addr, ">=", 1)`."""
         if not isinstance(compare, Compare):
-            compare = choose("comparison", compare, _COMPARISONS)
+            compare = choose("comparison", compare, COMPARISONS)
         options = {"subtract": subtract, "no_watchdog": no_watchdog}
         return self._add(Opcode.WAIT, flow, addr=addr, compare=compare, value=value, **options)
 
@@ -169,7 +161,7 @@ class Subgraph:
             raise UsageError(f"raw WQEs must be bytes, not {type(data).__name__}")
         if not data or len(data) % LINE_BYTES:
             raise UsageError(f"{len(data)} bytes are not one or more WQEs of {LINE_BYTES} bytes")
-        self._wqes += [bytes(data[at : at + LINE_BYTES]) for at in range(0, len(data), LINE_BYTES)]
+        self._wqes += split(bytes(data))
         return Wqe(self, len(self) - 1)
 
     def _add(self, opcode: Opcode, flow: Flow, **fields: int) -> Wqe:

@@ -7,19 +7,34 @@ from difflib import get_close_matches
 from numbers import Integral
 
 from msgengine.hw.abi.format import LINE_BITS, LINE_BYTES, VERSION, Field, Format
-from msgengine.hw.abi.wqe import ELEMENT_BYTES, HEADER, SEMAPHORE_BYTES, WQES, DataType, Opcode
+from msgengine.hw.abi.wqe import (
+    ELEMENT_BYTES,
+    HEADER,
+    SEMAPHORE_BYTES,
+    WQES,
+    Compare,
+    DataType,
+    Opcode,
+)
 from msgengine.sw.errors import UsageError
 from msgengine.sw.names import choose, quoted
 
 FIELDS = {field.name: field for layout in WQES.values() for field in layout.fields}
 """The fields of all opcodes. A name means the same bits in each."""
+ELEMENT_SIZES = {int(dtype): size for dtype, size in ELEMENT_BYTES.items()}
+COMPARISONS = {
+    "==": Compare.EQ,
+    "!=": Compare.NE,
+    "<": Compare.LT,
+    "<=": Compare.LE,
+    ">": Compare.GT,
+    ">=": Compare.GE,
+}
 
 _LAYOUTS = {int(opcode): layout for opcode, layout in WQES.items()}
-_SIZES = {int(dtype): size for dtype, size in ELEMENT_BYTES.items()}
 _FRACTION = re.compile(r"-?[0-9]+(?:\.[0-9]*(?:e[-+]?[0-9]+)?|e[-+]?[0-9]+)", re.IGNORECASE)
 _NUMBER = re.compile(r"0x[0-9a-f]{1,40}|-?(?:0|[1-9][0-9]{0,40})")
 _RUN = re.compile(r"([0-9]{1,3})(?:-([0-9]{1,3}))?")
-_SYMBOLS = {"==": "EQ", "!=": "NE", "<": "LT", "<=": "LE", ">": "GT", ">=": "GE"}
 _SHOWN_IN_HEX = re.compile(r"addr|dst|src|key|imm|scale")
 
 
@@ -53,7 +68,7 @@ def has_known_header(wqe: bytes) -> bool:
 
 def element_bytes(fields: dict[str, int]) -> int:
     """The size of what a WQE's addresses point to, if it has a known type."""
-    return _SIZES.get(fields["dtype"], 1) if "dtype" in fields else SEMAPHORE_BYTES
+    return ELEMENT_SIZES.get(fields["dtype"], 1) if "dtype" in fields else SEMAPHORE_BYTES
 
 
 def code_name(field: Field, value: int) -> str | None:
@@ -190,7 +205,7 @@ def _parse(field: Field, text: str) -> int:
     if _NUMBER.fullmatch(plain):
         return int(plain, 0)
     if field.codes:
-        symbols = {key: name for key, name in _SYMBOLS.items() if name in field.codes.__members__}
+        symbols = {key: code.name for key, code in COMPARISONS.items() if field.codes is Compare}
         return choose(field.name, text[:40], field.codes.__members__, symbols)
     if field.width == 1 and plain in ("true", "false"):
         return int(plain == "true")

@@ -6,23 +6,20 @@ from msgengine.hw.abi.rules import RULES, Check, Rule
 from msgengine.hw.abi.status import Status
 from msgengine.hw.abi.wqe import (
     ELEMENT_BYTES,
-    HEADER,
     OPERAND_TYPES,
     SEMAPHORE_BYTES,
     SOURCES,
-    WQES,
     DataType,
     Opcode,
     Operator,
 )
 from msgengine.hw.config import FULL, Config
-
-_FORMATS = {int(opcode): layout for opcode, layout in WQES.items()}
+from msgengine.sw.wqe.fields import layout_in, layout_of
 
 
 def decode(word: int) -> dict[str, int]:
     """The fields of a WQE; only its header's if the opcode is unknown."""
-    return _FORMATS.get(HEADER["opcode"].get(word), HEADER).unpack(word)
+    return layout_in(word).unpack(word)
 
 
 def check(word: int, index: int, config: Config = FULL) -> Status:
@@ -53,7 +50,7 @@ def _unit(fields: dict[str, int]) -> int:
 
 
 def _holds(rule: Rule, word: int, fields: dict[str, int], index: int, config: Config) -> bool:
-    layout = _FORMATS.get(fields["opcode"], HEADER)
+    layout = layout_of(fields["opcode"])
     value = word if rule.field is None else fields[rule.field]
     match rule.check:
         case Check.NOT_BLANK | Check.NOT_ZERO:
