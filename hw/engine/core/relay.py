@@ -84,9 +84,8 @@ class Relay(wiring.Component):
         awaited = Signal(len(contexts), init=(1 << len(contexts)) - 1)
         told_of_end = Signal(len(contexts))
         ended = Signal(len(contexts))
-        arriving = Signal(len(contexts))
-        arrived = Signal(len(contexts))
-        news = Signal.like(self.event, name="news")
+        news_context = Signal(CORE_EVENT["context"].width)
+        news_is_end = Signal()
         has_news = Signal()
         serving = Signal()
         free = Signal()
@@ -96,17 +95,11 @@ class Relay(wiring.Component):
             serving.eq(self.by_firmware & ~self.dead),
             free.eq(~self.has_event & ~has_news),
             ended.eq(Cat(context.ended for context in contexts) & ~told_of_end),
-            arriving.eq(Mux(serving, awaited & Cat(context.has_head for context in contexts), 0)),
-            turn.requests.eq(ended | awaited & arrived),
+            turn.requests.eq(ended | awaited & Cat(context.has_head for context in contexts)),
             turn.advance.eq(serving & free),
             completions.take.eq(free | ~serving),
-            self.busy.eq(
-                ~free | (arriving | arrived).any() | serving & (completions.waits | ended.any())
-            ),
+            self.busy.eq(~free | serving & (completions.waits | turn.requests.any())),
         ]
-        # `has_head` is too deep to go on through the arbiter. If it has fallen since, firmware is
-        # woken for nothing, and asks again.
-        m.d.sync += arrived.eq(arriving)
 
         chosen = Signal(len(contexts))
         m.d.comb += chosen.eq(Mux(turn.advance, turn.grant, 0))
@@ -115,16 +108,18 @@ class Relay(wiring.Component):
             told_of_end.eq((told_of_end | chosen & ended) & ~finished),
         ]
         with m.If(turn.advance):
-            is_end, tag = (chosen & ended).any(), completions.tag
+            tag = completions.tag
             m.d.sync += [
-                has_news.eq(turn.requests.any()),
-                news.eq(pack(CORE_EVENT, context=turn.index, ended=is_end, woken=~is_end)),
+                has_news.eq(chosen.any()),
+                news_context.eq(turn.index),
+                news_is_end.eq((chosen & ended).any()),
                 self.has_event.eq(completions.counts),
                 self.event.eq(pack(CORE_EVENT, context=tag.context, slot=tag.slot, completed=1)),
             ]
         with m.Elif(self.has_event):
             m.d.sync += self.has_event.eq(~self.take_event)
         with m.Elif(has_news):
+            news = pack(CORE_EVENT, context=news_context, ended=news_is_end, woken=~news_is_end)
             m.d.sync += [self.has_event.eq(1), self.event.eq(news), has_news.eq(0)]
         with m.If(self.dead):
             m.d.sync += [awaited.eq(-1), Cat(told_of_end, has_news, self.has_event).eq(0)]
