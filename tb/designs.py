@@ -15,6 +15,7 @@ _BLOCKS: dict[str, tuple[str, *tuple[object, ...]]] = {
 }
 
 DESIGNS = {name: block(name, *recipe) for name, recipe in _BLOCKS.items()}
+TOPS = ("engine", "doorbell", "dispatcher")
 
 
 def design_named(name: str) -> Design:

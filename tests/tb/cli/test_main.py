@@ -21,7 +21,7 @@ def test_exported_rtl_is_read_by_every_tool(tmp_path, block):
     assert msgengine("rtl", block, "-o", tmp_path).returncode == 0
     top = f"msgengine_{block}"
     files = (tmp_path / f"{top}.f").read_text().split()
-    assert sorted([*files, f"{top}.f"]) == sorted(path.name for path in tmp_path.iterdir())
+    assert {*files, f"{top}.f", f"{top}.vlt"} == {path.name for path in tmp_path.iterdir()}
     for name, arguments in {
         "verilator": ["--lint-only", "-Wno-lint", "--top-module", top, "-f", f"{top}.f"],
         "icarus": ["-g2005", "-t", "null", "-s", top, "-f", f"{top}.f"],
