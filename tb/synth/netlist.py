@@ -18,9 +18,14 @@ class Netlist:
     luts: dict[str, list[str]] = field(default_factory=dict)  # output net: input nets
     ends: list[tuple[str, str]] = field(default_factory=list)  # a net, and what it goes to
     aliases: dict[str, str] = field(default_factory=dict)  # a net, and the net that drives it
-    flip_flops: int = 0
-    ram_bits: int = 0
+    flip_flops: list[str] = field(default_factory=list)
+    rams: dict[str, int] = field(default_factory=dict)  # an instance, and its bits
     latches: list[str] = field(default_factory=list)
+
+    @property
+    def drivers(self) -> dict[str, list[str]]:
+        """The nets that each net is made from within a cycle."""
+        return self.luts | {net: [source] for net, source in self.aliases.items()}
 
 
 @dataclass(frozen=True)
@@ -41,37 +46,38 @@ class Loop(Exception):
 
 
 def read(path: Path) -> Netlist:
-    """Read what Yosys's `write_blif -icells -param` wrote."""
-    netlist, parameters = Netlist(), {}
+    """Read what Yosys's `write_blif -icells -cname -param` wrote."""
+    netlist, cell, name = Netlist(), [], ""
     with path.open(encoding="utf-8") as lines:
         for line in lines:
             keyword, *words = line.split() or [""]
             if keyword == ".subckt":
-                _add_cell(netlist, words[0], dict(word.split("=", 1) for word in words[1:]))
+                cell = words
+            elif keyword == ".cname":
+                name = words[0]
+                _add_cell(netlist, name, cell[0], dict(word.split("=", 1) for word in cell[1:]))
             elif keyword == ".outputs":
                 netlist.ends += [(port, port) for port in words]
             elif keyword == ".names" and len(words) == 2:
                 netlist.aliases[words[1]] = words[0]
-            elif keyword == ".param" and words[0] in ("DEPTH", "WIDTH"):
-                parameters[words[0]] = int(words[1], 2)
-                if words[0] == "WIDTH":  # parameters are sorted, and only a RAM has a depth
-                    netlist.ram_bits += parameters["WIDTH"] * parameters.pop("DEPTH", 0)
+            elif keyword == ".param" and name in netlist.rams and words[0] in ("DEPTH", "WIDTH"):
+                netlist.rams[name] *= int(words[1], 2)
     return netlist
 
 
-def _add_cell(netlist: Netlist, kind: str, pins: dict[str, str]) -> None:
+def _add_cell(netlist: Netlist, name: str, kind: str, pins: dict[str, str]) -> None:
     if kind == "$lut":
         output = pins.pop("Y")
         netlist.luts[output] = list(pins.values())
     elif kind == SRAM:
-        rows = pins.get(f"{_SRAM_OUTPUT}[0]", "")
+        netlist.rams[name] = 1
         inputs = [pin for pin in pins if not pin.startswith(_SRAM_OUTPUT)]
-        netlist.ends += [(pins[pin], f"{bus(pin)} of the RAM behind {bus(rows)}") for pin in inputs]
+        netlist.ends += [(pins[pin], f"{name}.{pin}") for pin in inputs]
     elif kind == CLOCK_GATE:
-        netlist.ends.append((pins["enable"], f"enable of the gate of {pins.get('gated')}"))
+        netlist.ends.append((pins["enable"], f"{name}.enable"))
     elif "DFF" in kind:
-        netlist.flip_flops += 1
         output = pins.pop("Q")
+        netlist.flip_flops.append(output)
         netlist.ends += [(net, output) for net in pins.values()]
     elif "LATCH" in kind or kind.startswith("$_SR_"):
         netlist.latches.append(pins["Q"])
@@ -86,7 +92,7 @@ def bus(net: str) -> str:
 
 def deepest_paths(netlist: Netlist) -> list[LogicPath]:
     """The deepest path into each signal that ends one, deepest first. Raises `Loop`."""
-    drivers = netlist.luts | {net: [source] for net, source in netlist.aliases.items()}
+    drivers = netlist.drivers
     try:
         order = list(TopologicalSorter(drivers).static_order())
     except CycleError as error:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from msgengine.tb.build import Design
 from msgengine.tb.build.yosys import synthesise
 from msgengine.tb.synth import netlist
+from msgengine.tb.synth.blocks import Share, share_out
 
 MAX_LEVELS = 12
 _PATHS_SHOWN = 12
@@ -20,6 +21,7 @@ class Report:
     levels: int | None
     deepest: str | None
     problems: list[str]
+    blocks: dict[str, Share]
 
 
 def measure(design: Design) -> Report:
@@ -36,7 +38,8 @@ def measure(design: Design) -> Report:
     if len(too_deep) > _PATHS_SHOWN:
         problems.append(f"{len(too_deep) - _PATHS_SHOWN} more signals are over {MAX_LEVELS} levels")
     levels, deepest = (paths[0].levels, _describe(paths[0])) if paths else (None, None)
-    return Report(len(mapped.luts), mapped.flip_flops, mapped.ram_bits, levels, deepest, problems)
+    sizes = len(mapped.luts), len(mapped.flip_flops), sum(mapped.rams.values())
+    return Report(*sizes, levels, deepest, problems, share_out(design, mapped, paths))
 
 
 def _describe(path: netlist.LogicPath) -> str:

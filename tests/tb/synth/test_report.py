@@ -2,6 +2,7 @@
 
 import pytest
 
+from msgengine.hw.config import SMALL
 from msgengine.tb.build import Design, block, tools
 from msgengine.tb.synth.report import measure
 
@@ -72,3 +73,15 @@ def test_depth_agrees_with_yosys_run_by_hand(tmp_path):
     script = "read_verilog top.v; synth -top top -flatten -lut 6; ltp -noff"
     printed = yosys.run([yosys.path, "-p", script], tmp_path)
     assert f"(length={measure(adder).levels})" in printed
+
+
+def test_blocks_share_the_whole_between_them():
+    report = measure(block("doorbell_small", "msgengine.hw.doorbell.top:Doorbell", SMALL))
+    for size in ("luts", "flip_flops", "ram_bits"):
+        assert sum(getattr(share, size) for share in report.blocks.values()) == getattr(
+            report, size
+        )
+    assert max(share.levels for share in report.blocks.values()) == report.levels
+    store = report.blocks["store"]
+    assert store.ram_bits == 8 * (307 + 3)  # the requests, and the numbers of released entries
+    assert store.flip_flops == 4 + 4 + (3 + 3 + 4 + 1)  # two counters, and the queue of those
