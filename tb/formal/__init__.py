@@ -1,0 +1,1 @@
+"""Proofs of the generated Verilog. docs/proofs.md says what is proved, and how."""
