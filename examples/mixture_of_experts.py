@@ -20,18 +20,20 @@ counts = random.multinomial(TOKENS, [0.6, 0.3, 0.1, 0], (STEPS, RANKS))  # sorte
 
 with msgengine.Cluster(ranks=RANKS, sim=sim) as cluster:
     driver, stream = cluster.driver, cluster.driver.stream()
-    dispatch = cluster.compile_all_to_all_v(TOKENS, RANKS * TOKENS, np.float16, width=HIDDEN)
-    combine = cluster.compile_all_to_all_v(RANKS * TOKENS, TOKENS, np.float16, width=HIDDEN)
+    dispatch = cluster.compile_device_all_to_all_v(TOKENS, RANKS * TOKENS, np.float16, width=HIDDEN)
+    combine = cluster.compile_device_all_to_all_v(RANKS * TOKENS, TOKENS, np.float16, width=HIDDEN)
 
     def allocate(program, name):
-        return [driver.allocate(rank, program.size(name)) for rank in range(RANKS)]
+        return [driver.allocate(rank, program.size(rank, name)) for rank in range(RANKS)]
 
     routed, at_expert = allocate(dispatch, "input"), allocate(dispatch, "output")
     returned = allocate(combine, "output")
     sent, received, sent_back = (allocate(dispatch, "send_counts") for _ in range(3))
     trigger = stream.trigger()
-    there = stream.bind_all_to_all_v(dispatch, routed, at_expert, sent, received, trigger=trigger)
-    back = stream.bind_all_to_all_v(
+    there = stream.bind_device_all_to_all_v(
+        dispatch, routed, at_expert, sent, received, trigger=trigger
+    )
+    back = stream.bind_device_all_to_all_v(
         combine, at_expert, returned, received, sent_back, trigger=trigger
     )
     stream.enqueue(*[there, back] * STEPS)

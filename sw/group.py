@@ -160,7 +160,7 @@ class Group:
             group=self.members,
         )
 
-    def compile_all_to_all_v(
+    def compile_device_all_to_all_v(
         self,
         send_capacity: int,
         recv_capacity: int,
@@ -169,7 +169,7 @@ class Group:
         width: int = 1,
         contexts: int = STREAM_CONTEXTS,
     ) -> DeviceAllToAllv:
-        """An AllToAllv that reads its counts from device memory, for `Stream.bind_all_to_all_v`.
+        """An AllToAllv that reads its counts in device memory: `Stream.bind_device_all_to_all_v`.
 
         Capacities and counts are in items of `width` elements.
         """

@@ -70,8 +70,9 @@ class DeviceAllToAllv:
     def __repr__(self) -> str:
         return f"<all_to_all_v with counts on the device, on {len(self.group)} ranks>"
 
-    def size(self, buffer: str) -> int:
-        """Bytes of every rank's "input", "output", "send_counts" or "recv_counts"."""
+    def size(self, rank: int, buffer: str) -> int:
+        """Bytes of the rank's "input", "output", "send_counts" or "recv_counts": alike for all."""
+        whole_number("rank", rank, most=len(self.group) - 1)
         sizes = {
             "input": self.send_capacity * self.item_bytes,
             "output": self.recv_capacity * self.item_bytes,

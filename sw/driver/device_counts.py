@@ -17,6 +17,8 @@ from msgengine.sw.errors import UsageError
 if TYPE_CHECKING:
     from msgengine.sw.driver.stream import Stream
 
+_PACKETS = 2
+
 
 def bind_device_counts(
     stream: "Stream",
@@ -27,10 +29,12 @@ def bind_device_counts(
 ) -> Work:
     """`buffers` has each rank's under the names that `DeviceAllToAllv.size` takes."""
     if not isinstance(program, DeviceAllToAllv) or program.topology != stream._simulation.topology:
-        raise UsageError("expected a program from this cluster's compile_all_to_all_v")
+        raise UsageError("expected a program from this cluster's compile_device_all_to_all_v")
+    if trigger is not None and stream._queue.slots < _PACKETS:
+        raise UsageError(f"a triggered run takes {_PACKETS} slots; make a stream with more")
     chips = [stream._chips[rank] for rank in program.group]
     for name, listed in buffers.items():
-        check_list(name, chips, listed, [program.size(name)] * len(chips))
+        check_list(name, chips, listed, [program.size(0, name)] * len(chips))
     given = [buffer for listed in buffers.values() for buffer in listed]
     if len(set(given)) < len(given):
         raise UsageError("a rank's input, output and two buffers of counts must all differ")

@@ -15,6 +15,7 @@ from msgengine.sw.driver.cores import start_cores
 from msgengine.sw.driver.launch import Launch
 from msgengine.sw.driver.launcher import Launcher
 from msgengine.sw.driver.pe_program import PeProgram
+from msgengine.sw.driver.polling import Polling
 from msgengine.sw.driver.queue import Queue
 from msgengine.sw.driver.stream import Stream
 from msgengine.sw.driver.window import Window
@@ -37,6 +38,7 @@ class Driver:
         self._keys = count(1)
         self._streams: list[Stream] = []
         self._free_contexts = range(FULL.contexts)
+        self._polling = Polling(simulation, self._chips)
         self._launcher = Launcher(simulation, self._chips, self.allocate)
 
     def use_classic_doorbell(self) -> None:
@@ -63,6 +65,13 @@ class Driver:
         if not all(stream._queue.idle for stream in self._streams):
             raise UsageError("work is queued; wait for every stream before loading firmware")
         start_cores(self.simulation, self._chips, firmware)
+
+    def limit_polls(self, log2: int | None) -> None:
+        """Let every WAIT pause 2^`log2` cycles at most between polls.
+
+        None gives the default, which is 6 while there is a trigger, and otherwise 12.
+        """
+        self._polling.choose(log2)
 
     def allocate(
         self, rank: int, size: int, *, memory: str = "hbm", addr: int | None = None
@@ -95,7 +104,9 @@ class Driver:
         queue = Queue(self.simulation, self._chips, len(self._streams), taken, slots, first)
         self._free_contexts = self._free_contexts[contexts:]
         self.simulation.settle()
-        self._streams.append(Stream(self.simulation, self._chips, queue, self.allocate))
+        self._streams.append(
+            Stream(self.simulation, self._chips, queue, self.allocate, self._polling)
+        )
         return self._streams[-1]
 
     def window(self, size: int, *, signals: int = 1, memory: str = "hbm") -> Window:

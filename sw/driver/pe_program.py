@@ -73,47 +73,54 @@ class PeProgram:
         self,
         window: Window,
         target: int,
-        source: Buffer,
+        source: Buffer | None = None,
         length: int | None = None,
         *,
         offset: int = 0,
         source_offset: int = 0,
         signal: int | None = None,
-        value: int = 1,
+        value: int | None = None,
         nic: int | None = None,
     ) -> int:
         """Start writing bytes of `source` at `offset` in rank `target`'s part of the window.
 
-        With a `signal`, that rank's signal of this number is set to `value` after the data.
+        With a `signal`, that rank's signal of this number is set to `value`, or 1, after the data.
+        With no `source`, only the signal goes.
         """
         target, nic = self._route(target, nic)
-        remote = self._window(window).buffers[target]
-        if length is None:
-            length = self._own(source)._extent(np.uint8, None, source_offset)[1]
-        length = whole_number("length", length, most=_WRITE["length"].max)
-        local = {"local_addr": self._local(source, source_offset, length), "lkey": source.key}
-        writes = [Write(target, nic, {**local, **self._remote(remote, offset, length)})]
+        remote, writes = self._window(window).buffers[target], []
+        if signal is None and (source is None or value is not None):
+            raise UsageError("a put with a value, or with no source, needs a signal")
+        if source is not None:
+            if length is None:
+                length = self._own(source)._extent(np.uint8, None, source_offset)[1]
+            length = whole_number("length", length, most=_WRITE["length"].max)
+            local = {"local_addr": self._local(source, source_offset, length), "lkey": source.key}
+            writes.append(Write(target, nic, {**local, **self._remote(remote, offset, length)}))
+        elif length or offset or source_offset:
+            raise UsageError("a put with a length or an offset needs a source")
         if signal is not None:
             place = self._remote(*self._signal(window, target, signal), SEMAPHORE_BYTES)
-            writes.append(Write(target, nic, place, whole_number("value", value, most=_MOST_VALUE)))
+            value = whole_number("value", 1 if value is None else value, most=_MOST_VALUE)
+            writes.append(Write(target, nic, place, value))
         return self._add("put", *(writes if length else writes[-1:]))
 
-    def write(
+    def put_raw(
         self,
         target: int,
+        *,
         local_addr: int,
         length: int,
         lkey: int,
         remote_addr: int,
         rkey: int,
-        *,
         nic: int | None = None,
     ) -> int:
         """A put by addresses and keys, which only the NICs judge."""
         local = {"local_addr": local_addr, "length": length, "lkey": lkey}
         given = {**local, "remote_addr": remote_addr, "rkey": rkey}
         fields = {name: whole_number(name, n, most=_WRITE[name].max) for name, n in given.items()}
-        return self._add("write", Write(*self._route(target, nic), fields))
+        return self._add("put_raw", Write(*self._route(target, nic), fields))
 
     def flush(self) -> int:
         """Wait until the data of every earlier put is in its target's memory."""

@@ -53,7 +53,7 @@ class Queue:
         self._simulation = simulation
         self._chips = chips
         self._stream = stream
-        self._slots = slots
+        self.slots = slots
         self._pending: deque[_Submission] = deque()
         self._batch = Batch([])
 
@@ -67,7 +67,7 @@ class Queue:
         self._batch.submissions += 1
 
     def _append_packet(self, work: Work) -> None:
-        if len(self._pending) == self._slots:
+        if len(self._pending) == self.slots:
             self._retire(1)
         sequences = {
             rank: self.rings[rank].append(image.addr, image.subgraphs)

@@ -20,10 +20,11 @@ from msgengine.sw.driver.connections import Connections
 from msgengine.sw.driver.cores import has_call, restart_failed_cores, start_cores
 from msgengine.sw.driver.device_counts import bind_device_counts
 from msgengine.sw.driver.flushes import await_flushes
+from msgengine.sw.driver.polling import Polling
 from msgengine.sw.driver.queue import Batch, Queue
 from msgengine.sw.driver.records import Completion, DeviceError, hung
 from msgengine.sw.driver.routines import explain_traps, stop_launched_subgraphs
-from msgengine.sw.driver.trigger import Trigger, limit_polls
+from msgengine.sw.driver.trigger import Trigger
 from msgengine.sw.driver.work import Image, Work
 from msgengine.sw.errors import UsageError
 from msgengine.sw.firmware import shipped_firmware
@@ -45,11 +46,13 @@ class Stream:
         chips: Sequence[Chip],
         queue: Queue,
         allocate: Callable[..., Buffer],
+        polling: Polling,
     ) -> None:
         self._simulation = simulation
         self._chips = chips
         self._queue = queue
         self._allocate = allocate
+        self._polling = polling
         self._connections = Connections(chips)
         self._settled_connections = 0
         self._triggers: list[Trigger] = []
@@ -64,15 +67,17 @@ class Stream:
         channel = whole_number("channel", channel)
         return self._connections.hold(self._rank(a), self._rank(b), nic, channel)
 
-    def trigger(self, *, poll_log2: int = 6) -> Trigger:
+    def trigger(self) -> Trigger:
         """Counters for work of this stream to wait on, if it is bound or loaded with them.
 
-        From now on, every WAIT of the cluster pauses 2^`poll_log2` cycles at most between polls.
+        Until it is freed, the cluster's WAITs poll more often: see `Driver.limit_polls`.
         """
-        limit_polls(self._chips, poll_log2)
-        self._settle()
         self._triggers.append(trigger := Trigger(self._allocate, len(self._chips)))
         self._resets.append(trigger._reset)
+        self._polling.count_trigger(+1)
+        trigger._held.callback(self._triggers.remove, trigger)
+        trigger._held.callback(self._resets.remove, trigger._reset)
+        trigger._held.callback(self._polling.count_trigger, -1)
         return trigger
 
     def load(
@@ -124,7 +129,7 @@ class Stream:
         work._buffers += [buffer for buffers in spaces.values() for buffer in buffers]
         return work
 
-    def bind_all_to_all_v(
+    def bind_device_all_to_all_v(
         self,
         program: DeviceAllToAllv,
         inputs: Sequence[Buffer],

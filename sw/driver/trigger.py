@@ -3,25 +3,13 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
-from msgengine.hw.abi.posted import Target
-from msgengine.hw.abi.registers import EngineRegisters
 from msgengine.hw.abi.wqe import SEMAPHORE_BYTES
-from msgengine.sw.checks import whole_number
 from msgengine.sw.driver.buffer import Buffer, free_together
-from msgengine.sw.driver.chip import Chip
 from msgengine.sw.wqe import Subgraph
 
 RELEASED, DONE, _JOINED, _SIZE = range(0, 4 * SEMAPHORE_BYTES, SEMAPHORE_BYTES)
 """Offsets in a trigger's buffer."""
 _MINUS_ONE = (1 << 8 * SEMAPHORE_BYTES) - 1
-
-
-def limit_polls(chips: Sequence[Chip], poll_log2: int) -> None:
-    limit = EngineRegisters.POLL_LIMIT
-    poll_log2 = whole_number("poll_log2", poll_log2, most=limit.format["value"].max)
-    for chip in chips:
-        for engine in range(chip.topology.engines):
-            chip.write_register(Target.ENGINE, engine, limit, value=poll_log2)
 
 
 class Trigger:
@@ -34,6 +22,7 @@ class Trigger:
     def __init__(self, allocate: Callable[..., Buffer], ranks: int) -> None:
         self.buffers: list[Buffer] = []
         self._before_reset: list[Callable[[], None]] = []
+        self._held = ExitStack()  # what its stream keeps for it
         with ExitStack() as undo:
             for rank in range(ranks):
                 self.buffers.append(allocate(rank, _SIZE, memory="sram"))
@@ -44,6 +33,8 @@ class Trigger:
     def free(self) -> None:
         """Give the memory back. Freeing twice is harmless."""
         free_together(self.buffers)
+        if not self.buffers[0]._chip.closed:
+            self._held.close()
 
     def _reset(self) -> None:
         """A PE that still counted on the failed work would release, or take, a later run."""

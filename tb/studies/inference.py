@@ -11,6 +11,7 @@ import numpy as np
 from msgengine.sw.cluster import Cluster
 from msgengine.sw.driver import Buffer
 from msgengine.sw.driver.pe_program import PeProgram
+from msgengine.sw.driver.polling import TRIGGERED_POLL_LOG2
 from msgengine.sw.driver.trigger import Trigger
 from msgengine.sw.errors import RunError
 from msgengine.sw.plot import Chart
@@ -26,7 +27,6 @@ IDLE_NS = 20_000
 """How long a triggered collective has been queued when it is released."""
 
 _PUT_BYTES = tuple(64 << 2 * n for n in range(7))
-_POLL_LOG2 = 6
 _GIVE_UP_NS = 100_000
 
 
@@ -58,7 +58,7 @@ def run() -> Study:
         **topology_inputs(RACK, *on_chip, *network),
         "bytes": Input(BYTES, Kind.ASSUMED),
         "idle_ns": Input(IDLE_NS, Kind.ASSUMED),
-        "poll_log2": Input(_POLL_LOG2, Kind.ASSUMED),
+        "poll_log2": Input(TRIGGERED_POLL_LOG2, Kind.ASSUMED),
         "host_software_ns": Input(0, Kind.ASSUMED),
     }
     return Study(SIM, inputs, figures, [chart])
@@ -107,7 +107,7 @@ def all_reduce_us(cluster: Cluster) -> tuple[float, float]:
     _check(outputs, [[cluster.ranks] * (BYTES // 4)] * cluster.ranks)
 
     write(2)
-    trigger = stream.trigger(poll_log2=_POLL_LOG2)
+    trigger = stream.trigger()
     stream.submit(stream.bind(program, inputs, outputs, trigger=trigger))
     triggered = _triggered_us(cluster, trigger, [*map(driver.pe_program, range(cluster.ranks))])
     stream.wait()
@@ -118,15 +118,17 @@ def all_reduce_us(cluster: Cluster) -> tuple[float, float]:
 def all_to_all_v_us(cluster: Cluster) -> float:
     """Every rank sends `BYTES` in all, in equal blocks."""
     driver, stream, ranks = cluster.driver, cluster.driver.stream(), cluster.ranks
-    program = cluster.compile_all_to_all_v(BYTES // 4, BYTES // 4, np.int32)
+    program = cluster.compile_device_all_to_all_v(BYTES // 4, BYTES // 4, np.int32)
     names = ("input", "output", "send_counts", "recv_counts")
-    inputs, outputs, sent, received = (driver.window(program.size(n)).buffers for n in names)
-    trigger, block = stream.trigger(poll_log2=_POLL_LOG2), BYTES // 4 // ranks
+    inputs, outputs, sent, received = (driver.window(program.size(0, n)).buffers for n in names)
+    trigger, block = stream.trigger(), BYTES // 4 // ranks
     pes = [driver.pe_program(rank) for rank in range(ranks)]
     for rank, each in enumerate(pes):
         each.store(inputs[rank], np.full(BYTES // 4, rank, np.int32))
         each.store(sent[rank], np.full(ranks, block, np.int64))
-    work = stream.bind_all_to_all_v(program, inputs, outputs, sent, received, trigger=trigger)
+    work = stream.bind_device_all_to_all_v(
+        program, inputs, outputs, sent, received, trigger=trigger
+    )
     stream.submit(work)
     time_us = _triggered_us(cluster, trigger, pes)
     stream.wait()

@@ -172,14 +172,16 @@ class DeviceCounts(Workload):
         super().__init__(cluster, stream, rng)
         self._most = int(2 ** rng.uniform(1, 10))
         capacity = rng.choice([cluster.ranks * self._most, _CAPACITY_OF_TWO_LANES])
-        program = cluster.compile_all_to_all_v(capacity, capacity, np.int32)
+        program = cluster.compile_device_all_to_all_v(capacity, capacity, np.int32)
         self.name = f"{program}, of up to {self._most} int32 in {counted(program.lanes, 'lane')}"
         self.times = rng.choice([1, 1, 2])
         self._buffers = [
-            [cluster.driver.allocate(rank, program.size(name)) for rank in range(cluster.ranks)]
+            [cluster.driver.allocate(n, program.size(n, name)) for n in range(cluster.ranks)]
             for name in ("input", "output", "send_counts", "recv_counts")
         ]
-        self.work = stream.bind_all_to_all_v(program, *self._buffers, watchdog_log2=_WATCHDOG_LOG2)
+        self.work = stream.bind_device_all_to_all_v(
+            program, *self._buffers, watchdog_log2=_WATCHDOG_LOG2
+        )
 
     def refill(self, seed: int) -> None:
         rng, ranks = np.random.default_rng(seed), len(self._buffers[0])

@@ -23,15 +23,17 @@ class Exchange:
     def __init__(self, cluster, group=None, width=WIDTH):
         self.driver, self.stream = cluster.driver, cluster.driver.stream()
         self.group, self.width = group or cluster, width
-        self.program = self.group.compile_all_to_all_v(SEND, RECV, np.int32, width=width)
+        self.program = self.group.compile_device_all_to_all_v(SEND, RECV, np.int32, width=width)
         self.trigger, self.guards = self.stream.trigger(), []
         names = ("input", "output", "send_counts", "recv_counts")
         self.buffers = [[self._allocate(r, name) for r in self.group.members] for name in names]
-        self.work = self.stream.bind_all_to_all_v(self.program, *self.buffers, trigger=self.trigger)
+        self.work = self.stream.bind_device_all_to_all_v(
+            self.program, *self.buffers, trigger=self.trigger
+        )
 
     def _allocate(self, rank, name):
         """Across a multiple of 4 GiB, so that addresses carry, and with a guard after it."""
-        size = self.program.size(name)
+        size = self.program.size(0, name)
         addr = (len(self.guards) // self.group.ranks + 1 << 32) - size // 8 * 4
         self.guards.append(self.driver.allocate(rank, GUARD, addr=addr + size))
         return self.driver.allocate(rank, size, addr=addr)
@@ -149,14 +151,17 @@ def test_one_large_block_uses_every_nic_alike():
 
 
 def test_earlier_work_may_write_the_counts_with_no_trigger(cluster):
-    program, stream = cluster.compile_all_to_all_v(4, 4, np.int8), cluster.driver.stream(slots=1)
+    program, stream = (
+        cluster.compile_device_all_to_all_v(4, 4, np.int8),
+        cluster.driver.stream(slots=1),
+    )
     names = ("input", "output", "send_counts", "recv_counts")
-    buffers = [[cluster.driver.allocate(r, program.size(n)) for r in range(4)] for n in names]
+    buffers = [[cluster.driver.allocate(r, program.size(r, n)) for r in range(4)] for n in names]
     buffers[0][3].write(b"abcd")
     router = Subgraph()
     router.set(buffers[2][3].addr, 1)
     router.set(buffers[2][3].addr + 16, 3)
-    work = stream.bind_all_to_all_v(program, *buffers)
+    work = stream.bind_device_all_to_all_v(program, *buffers)
     stream.submit(stream.load({3: router}), work)
     assert {record.submission for record in stream.wait().records} == {0, 1}
     assert [each.read().tobytes().rstrip(b"\0") for each in buffers[1]] == [b"a", b"", b"bcd", b""]
@@ -169,14 +174,14 @@ def test_earlier_work_may_write_the_counts_with_no_trigger(cluster):
 
 
 def test_mistakes(cluster):
-    program, stream = cluster.compile_all_to_all_v(4, 4, np.int64), cluster.driver.stream()
+    program, stream = cluster.compile_device_all_to_all_v(4, 4, np.int64), cluster.driver.stream()
     a, b, c, d = ([cluster.driver.allocate(rank, 32) for rank in range(4)] for _ in range(4))
     short = [*d[:3], cluster.driver.allocate(3, 16)]
     mistakes = {
         "rank 3's recv_counts has 16 bytes, but the program needs 32": (program, a, b, c, short),
         "must all differ": (program, a, b, c, c),
         "must be a list of 4 buffers": (program, a, b[:3], c, d),
-        "from this cluster's compile_all_to_all_v": (
+        "from this cluster's compile_device_all_to_all_v": (
             cluster.compile("barrier", 0, "int8"),
             a,
             b,
@@ -186,8 +191,11 @@ def test_mistakes(cluster):
     }
     for message, arguments in mistakes.items():
         with pytest.raises(UsageError, match=message):
-            stream.bind_all_to_all_v(*arguments)
+            stream.bind_device_all_to_all_v(*arguments)
+    narrow = cluster.driver.stream(slots=1)
+    with pytest.raises(UsageError, match="a triggered run takes 2 slots"):
+        narrow.bind_device_all_to_all_v(program, a, b, c, d, trigger=narrow.trigger())
     with pytest.raises(UsageError, match="4,294,967,296 bytes is too large"):
-        cluster.compile_all_to_all_v(1, 1 << 20, np.float32, width=1024)
+        cluster.compile_device_all_to_all_v(1, 1 << 20, np.float32, width=1024)
     with pytest.raises(UsageError, match="send_capacity must be at least 0"):
-        cluster.compile_all_to_all_v(-1, 1, np.float32)
+        cluster.compile_device_all_to_all_v(-1, 1, np.float32)

@@ -192,7 +192,8 @@ def test_a_pe_reports_a_fault_and_its_program_then_runs(cluster, fault, status):
     source, target = (cluster.driver.allocate(rank, 20_000) for rank in (0, 1))
     source.write(b"\7" * 20_000)
     program = cluster.driver.pe_program(0)
-    program.write(1, source.addr, source.size, source.key, target.addr, target.key, nic=0)
+    local = {"local_addr": source.addr, "length": source.size, "lkey": source.key}
+    program.put_raw(1, **local, remote_addr=target.addr, rkey=target.key, nic=0)
     cluster.inject(fault)
     with pytest.raises(Error, match=status):
         cluster.driver.launch(program).wait()

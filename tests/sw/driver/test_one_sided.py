@@ -77,7 +77,7 @@ def test_after_a_flush_the_source_may_change(pair):
 def test_a_signal_alone_follows_earlier_puts(pair):
     sender, receiver = pair.programs()
     sender.put(pair.window, 1, pair.source)
-    sender.put(pair.window, 1, pair.source, 0, signal=0, value=7)
+    sender.put(pair.window, 1, signal=0, value=7)
     receiver.wait_signal(pair.window, 0, 7)
     seen = receiver.load(pair.window.buffers[1])
     assert pair.driver.launch(sender, receiver).wait()[1].loaded[seen].tobytes() == DATA
@@ -97,11 +97,11 @@ def test_a_refused_put_is_named_writes_nothing_and_is_not_signalled(pair, change
     fields = {"local_addr": pair.source.addr, "lkey": pair.source.key}
     fields |= {"remote_addr": target.addr, "rkey": target.key}
     sender.put(pair.window, 1, pair.source, 8)
-    sender.write(1, length=SIZE, **{name: n + change.get(name, 0) for name, n in fields.items()})
+    sender.put_raw(1, length=SIZE, **{name: n + change.get(name, 0) for name, n in fields.items()})
     sender.put(pair.window, 1, pair.source, 0, signal=0)
     receiver.wait_signal(pair.window, 0)
     error = pair.fail(receiver, sender)
-    assert str(error).startswith(f"rank 0, PE 0, step 1 (write): {status.name}. ")
+    assert str(error).startswith(f"rank 0, PE 0, step 1 (put_raw): {status.name}. ")
     assert [each.status for each in error.results] == [Status.ABORTED, status]
     assert pickle.loads(pickle.dumps(error)).result == error.result
     assert target.read().tobytes() == DATA[:8] + bytes(SIZE - 8)
@@ -110,7 +110,8 @@ def test_a_refused_put_is_named_writes_nothing_and_is_not_signalled(pair, change
 
 def test_one_pes_error_leaves_the_others_and_the_engines_alone(pair):
     bad, good = pair.driver.pe_program(0, 1), pair.driver.pe_program(0, 2)
-    bad.write(1, pair.source.addr, 8, pair.source.key, 0, 999, nic=0)
+    local = {"local_addr": pair.source.addr, "lkey": pair.source.key}
+    bad.put_raw(1, **local, length=8, remote_addr=0, rkey=999, nic=0)
     good.compute(1 << 20)
     good.put(pair.window, 1, pair.source, nic=0)
     other = pair.driver.launch(good)
@@ -155,6 +156,10 @@ def test_a_running_program_holds_its_pe_and_its_buffers_until_stopped(pair):
         (lambda p, k: k.put(p.window, 1, p.source, signal=2), "no signal 2: the window has 2"),
         (lambda p, k: k.put(p.window, 1, p.source, signal=0, value=-1), "value must be"),
         (lambda p, k: k.put(p.window, 1, p.source, nic=12), "nic must be from 0 to 11"),
+        (lambda p, k: k.put(p.window, 1, p.source, value=5), "needs a signal"),
+        (lambda p, k: k.put(p.window, 1), "needs a signal"),
+        (lambda p, k: k.put(p.window, 1, length=8, signal=0), "needs a source"),
+        (lambda p, k: p.driver.limit_polls(16), "log2 must be from 0 to 15"),
         (lambda p, k: k.store(p.source, "text"), "bytes or a numeric array"),
         (lambda p, k: k.release(p.window), "expected a trigger"),
         (lambda p, k: p.driver.pe_program(0, 72), "pe must be from 0 to 71"),

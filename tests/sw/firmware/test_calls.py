@@ -107,6 +107,7 @@ def test_what_a_failed_routine_launched_is_stopped(sequencer):
         driver.load_firmware(Firmware.load(ROUTINES))
         stream, inner = driver.stream(), Subgraph()
         words, wqes, descriptor = (driver.allocate(0, 128) for _ in range(3))
+        words.write(bytes(128))
         inner.wait(words.addr, ">=", 1)
         inner.set(words.addr + 8, 1)
         wqes.write(bytes(inner))

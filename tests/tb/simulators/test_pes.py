@@ -6,9 +6,10 @@ from functools import cache
 import numpy as np
 import pytest
 
-from msgengine import Cluster, PeError, Status
+from msgengine import Cluster, DeviceError, PeError, Status, Subgraph
 from msgengine.hw.abi.events import Lane
 from msgengine.hw.abi.posted import Target
+from msgengine.hw.abi.registers import EngineRegisters
 from msgengine.hw.config import FULL
 from msgengine.sw.pe import CREDITS, PES
 from msgengine.sw.topology import Topology
@@ -25,8 +26,9 @@ def story(cluster):
     driver, stream = cluster.driver, cluster.driver.stream()
     window, trigger = driver.window(DATA.nbytes), stream.trigger()
     sender, receiver, refused = driver.pe_program(0), driver.pe_program(1), driver.pe_program(0)
-    refused.write(1, window.buffers[0].addr, 8, window.buffers[0].key, 0, 999)
-    with pytest.raises(PeError, match=r"step 0 \(write\): REMOTE_ACCESS"):
+    local = {"local_addr": window.buffers[0].addr, "lkey": window.buffers[0].key}
+    refused.put_raw(1, **local, length=8, remote_addr=0, rkey=999)
+    with pytest.raises(PeError, match=r"step 0 \(put_raw\): REMOTE_ACCESS"):
         driver.launch(refused).wait()
 
     sender.store(window.buffers[0], DATA)
@@ -151,6 +153,42 @@ def test_no_payload_moves_before_the_trigger(cluster):
     launch.wait()
     stream.wait()
     assert all((buffer.read(np.int32) == 2 * DATA).all() for buffer in buffers)
+
+
+def test_only_a_live_trigger_makes_waits_poll_often(cluster):
+    driver, stream = cluster.driver, cluster.driver.stream()
+    address = EngineRegisters.POLL_LIMIT.address()
+
+    def limit():
+        return driver.chip(1).device.read_register(Target.ENGINE, 1, address)
+
+    first, second = stream.trigger(), driver.stream().trigger()
+    steps = [
+        (first.free, 6),
+        (first.free, 6),
+        (second.free, 12),
+        (lambda: driver.limit_polls(9), 9),
+        (stream.trigger, 9),
+        (lambda: driver.limit_polls(None), 6),
+    ]
+    for step, log2 in steps:
+        step()
+        assert limit() == log2
+
+
+@pytest.mark.parametrize("pes_first", [False, True])
+def test_work_that_is_never_released_is_an_error_with_bandwidth_limits_too(pes_first):
+    with Cluster(2, "native", engines=1) as cluster:
+        stream, program = cluster.driver.stream(), cluster.driver.pe_program(0)
+        trigger = stream.trigger()
+        stream.submit(stream.load({0: Subgraph(), 1: Subgraph()}, trigger=trigger))
+        program.wait_done(trigger)
+        launch = cluster.driver.launch(program)
+        if pes_first:
+            with pytest.raises(PeError, match="could never happen"):
+                launch.wait()
+        with pytest.raises(DeviceError, match="no PE has released it"):
+            stream.wait()
 
 
 @pytest.mark.parametrize("sim", ["native", "verilator"])

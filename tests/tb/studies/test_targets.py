@@ -49,6 +49,15 @@ def test_latency():
     assert found["reduce_4k_cycles"] <= 100
     assert found["dependent_issue_cycles"] <= 8
     assert found["wqes_per_cycle"] >= 0.9
+    for name in ("reduce_4k_cycles", "dependent_issue_cycles"):
+        assert found[name] < found[f"firmware_{name}"] < found[name] + 120
+    assert 1 / 85 < found["firmware_wqes_per_cycle"] < 1
+
+
+def test_inference():
+    found = figures("inference")
+    assert found["one_sided_us"] < found["one_sided_seen_us"] <= 2
+    assert found["triggered_us"] < found["host_launched_us"]
 
 
 def test_the_express_doorbell_saves_the_ring_read():
