@@ -1,7 +1,7 @@
 """The place of every field, register and code, written out by hand without hw/abi.
 
 `name@8=ffff` says that the field's bits are exactly the ones in the bytes ff ff, from byte 8 on.
-A deliberate change to a format has to be made here too. tb/benches/literal_bytes.py and
+A deliberate change to a format has to be made here too. tb/benches/literal_bytes/ and
 test_literal_wqes.py hold the RTL to the same bytes.
 """
 
