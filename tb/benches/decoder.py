@@ -21,8 +21,8 @@ async def _compare(run: Run, config: Config, wqes: list[tuple[int, int]]) -> Cou
     for word, index in wqes:
         source.send(wqe=word, index=index, context=index % config.contexts)
     verdicts: Counter[Status] = Counter()
-    for (word, index), found in zip(wqes, await sink.collect(len(wqes)), strict=True):
-        status = check(word, index, config)
+    for word, index in wqes:
+        found, status = await sink.receive(), check(word, index, config)
         context = index % config.contexts
         assert found == {"wqe": word, "index": index, "context": context, "status": status}, (
             f"{word:#0130x} at {index} is {status.name}, not {Status(found['status']).name}"
@@ -40,6 +40,18 @@ async def agrees_with_reference(run: Run) -> None:
     verdicts = await _compare(run, FULL, wqes)
     if not run.shrunk:
         assert set(verdicts) == {Status.OK, *(rule.status for rule in RULES)}
+
+
+@case(DESIGNS["decoder"], cycles=300)
+async def failed_fetch(run: Run) -> None:
+    """A WQE that memory refused is a FETCH_ERROR, whatever its bytes. Its neighbours are not."""
+    source, sink = Source(run, "i"), Sink(run, "o")
+    expected = []
+    for _ in range(60):
+        (word, index), failed = near_legal_wqe(run.random), run.random.getrandbits(1)
+        source.send(wqe=word, index=index, failed=failed)
+        expected.append(Status.FETCH_ERROR if failed else check(word, index, FULL))
+    assert [found["status"] for found in await sink.collect(len(expected))] == expected
 
 
 @case(block("decoder_floats", "msgengine.hw.engine.decoder:Decoder", _FLOATS_ONLY), cycles=300)

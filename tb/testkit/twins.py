@@ -11,15 +11,18 @@ from msgengine.tb.testkit.run import Run
 
 
 class Twins(wiring.Component):
-    """Two copies of a block with no timer. One gets every edge, and one only those it needs.
+    """Two copies of a block. One gets every edge, and one only those it needs.
 
     The ports are the sleeper's, and `differ` is high when an output of the other is not the same.
+    With `timers`, it needs the edge at `wake_at` too.
     """
 
     differ: Signal
 
-    def __init__(self, awake: wiring.Component, sleeper: wiring.Component) -> None:
-        self._awake, self._sleeper = awake, sleeper
+    def __init__(
+        self, awake: wiring.Component, sleeper: wiring.Component, *, timers: bool = False
+    ) -> None:
+        self._awake, self._sleeper, self._timers = awake, sleeper, timers
         super().__init__({**awake.signature.members, "differ": Out(1)})
 
     def elaborate(self, platform: Library) -> Module:
@@ -27,7 +30,10 @@ class Twins(wiring.Component):
         m.submodules.awake = self._awake
 
         own, awake = flat_ports(self), flat_ports(self._awake)
-        clock_on_demand(m, platform, "sleeper", self._sleeper, own["busy"][1])
+        needed = own["busy"][1]
+        if self._timers:
+            needed |= own["now"][1] == own["wake_at"][1]
+        clock_on_demand(m, platform, "sleeper", self._sleeper, needed)
         differences = []
         for name, (flow, sleeper) in flat_ports(self._sleeper).items():
             pin, other = own[name][1], awake[name][1]

@@ -83,6 +83,8 @@ async def engines_and_contexts(run: Run) -> None:
         await _fails(
             rig, Packet([Subgraph(engine, 0, refusal=Status.BAD_ENGINE)]), Status.BAD_ENGINE
         )
+    beyond = Subgraph(0, FULL.contexts, refusal=Status.BAD_CONTEXT)
+    await _fails(rig, Packet([beyond]), Status.BAD_CONTEXT)
 
     # The first is long done when it is named again, and the packet is as long as one can be.
     subgraphs = [Subgraph(engine, 2) for engine in range(FULL.engines)]
