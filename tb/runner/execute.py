@@ -21,6 +21,8 @@ from msgengine.tb.runner.discovery import Case
 from msgengine.tb.runner.order import Notes, Order
 from msgengine.tb.runner.result import Result, Verdict
 
+REWRITE_ASSERTIONS = {"COCOTB_REWRITE_ASSERTION_FILES": "*/tb/benches/*.py"}
+"""pytest's rewriting shows the values in a failed assert, but slows the import of a file."""
 _LOG_TAIL_CHARACTERS = 6000
 _POLL_S = 0.2
 
@@ -53,7 +55,7 @@ def execute(
     elif status is None:
         result.message = f"timeout: no verdict after {case.definition.timeout_s:g} s of wall time"
     else:
-        _judge(result, status, folder, under_cocotb=built is not None)
+        judge(result, status, folder, under_cocotb=built is not None)
     if result.bad:
         result.details = (folder / Build.LOG).read_text(errors="replace")[-_LOG_TAIL_CHARACTERS:]
     return result
@@ -63,10 +65,8 @@ def _start(
     order: Order, built: Build | None, folder: Path, waves: Path | None
 ) -> subprocess.Popen[bytes]:
     if built:
-        # pytest's rewriting shows the values in a failed assert, but slows the import of a file.
-        rewrite = {"COCOTB_REWRITE_ASSERTION_FILES": "*/tb/benches/*.py"}
         worker = f"{__package__}.cocotb_worker"
-        return launch(built, worker, folder, environment=order.environment() | rewrite)
+        return launch(built, worker, folder, environment=order.environment() | REWRITE_ASSERTIONS)
     with (folder / Build.LOG).open("wb") as log:
         return subprocess.Popen(
             [sys.executable, "-u", "-m", f"{__package__}.host_worker"],
@@ -94,7 +94,8 @@ def _end(process: subprocess.Popen[bytes], *, whole_group: bool) -> None:
     process.wait()
 
 
-def _judge(result: Result, status: int, folder: Path, *, under_cocotb: bool) -> None:
+def judge(result: Result, status: int, folder: Path, *, under_cocotb: bool) -> None:
+    """Give `result` its verdict, from a process's exit status and what it left in `folder`."""
     notes = Notes.read(folder)
     failure = notes.failure if notes else None
     entry = _cocotb_entry(folder) if under_cocotb else None

@@ -1,0 +1,1 @@
+"""Measures what the block benches exercise. docs/coverage.md gives the method."""
