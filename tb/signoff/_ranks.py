@@ -48,7 +48,7 @@ class Ranks:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def run(self, task: object, timeout_s: float = 900) -> list[Any]:
+    def run(self, task: object, timeout_s: float = 1800) -> list[Any]:
         """Each rank's result, or its `Failure`. Once one has raised, the rest have little time."""
         results: list[Any] = [SILENT] * len(self._pipes)
         busy = {pipe: rank for rank, pipe in enumerate(self._pipes)}
