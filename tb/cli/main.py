@@ -1,5 +1,6 @@
 """The `msgengine` command. Each command's module imports what is slow only when it runs."""
 
+import gc
 from typing import Annotated
 
 import typer
@@ -12,6 +13,8 @@ from msgengine.tb.cli.mpi import under_mpi
 from msgengine.tb.cli.perf import perf
 from msgengine.tb.cli.program import run_program
 from msgengine.tb.cli.verify import verify
+
+_OBJECTS_PER_COLLECTION = 10_000  # setting up makes many objects, and hardly any garbage
 
 app = typer.Typer(
     add_completion=False,
@@ -49,4 +52,5 @@ def _options(
 
 def main() -> None:
     """The entry point of the script."""
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     run_program(app)
