@@ -43,7 +43,7 @@ def measure(ranks: Sequence[int], sizes: Sequence[int]) -> Study:
         "most_ranks_cpu_s": Figure(cpu_s[-1], most),
         "most_ranks_gb": Figure(mb[-1] / 1000, most),
         "most_ranks_cycles": Figure(by_ranks[-1].report["cycles"], most),
-        "cpu_s_per_rank": Figure(_slope(ranks, cpu_s), "the slope over ranks"),
+        "cpu_growth_ratio": Figure(cpu_s[-1] / cpu_s[-2], f"from {ranks[-2]} to {ranks[-1]} ranks"),
         "mb_per_rank": Figure(mb_per_rank, "the slope over ranks"),
         "cpu_s_per_mib": Figure(s_per_mib, "the slope over the inputs of all ranks"),
         "mb_per_mib": Figure(mb_per_mib, "the slope over the inputs of all ranks"),
