@@ -13,7 +13,7 @@ from msgengine.tb.benches.engine.ordering import WAITS, check_wait, run_random_s
 from msgengine.tb.benches.engine.rig import DATA, ENGINE, SMALL_ENGINE
 from msgengine.tb.testkit import Run, case
 
-_SLOW = "firmware takes some 50 cycles a WQE"
+_SLOW = "firmware takes some 80 cycles a WQE"
 
 
 @case(ENGINE, cycles=10_000, skip_icarus=_SLOW)
