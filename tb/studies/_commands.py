@@ -2,17 +2,25 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from msgengine.sw.errors import ToolError
 
 _MAIN = "from msgengine.tb.cli.main import main; main()"
 _ONE_CORE = "import os; os.sched_setaffinity(0, [max(os.sched_getaffinity(0))]); "
+# A child's `ru_maxrss` would be no lower than its parent's memory.
+_KEEP_STATUS = (
+    "import atexit, os, shutil; "
+    "atexit.register(shutil.copyfile, '/proc/self/status', {folder!r} + '/%d' % os.getpid()); "
+)
 
 
 @dataclass(frozen=True)
@@ -29,23 +37,23 @@ def measure_run(
     options: Sequence[object], launcher: Sequence[str] = (), environment: Mapping[str, str] = {}
 ) -> Measured:
     """`msgengine run`, from start to end. Without a launcher it has one core, and so one thread."""
-    program = _MAIN if launcher else _ONE_CORE + _MAIN
     words = ["run", *map(str, options), "--json"]
-    started = time.perf_counter()
-    command = [*launcher, sys.executable, "-c", program, *words]
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, env={**os.environ, **environment}
-    ) as run:
-        assert run.stdout
-        printed = run.stdout.read()
-        _, status, used = os.wait4(run.pid, 0)
-        run.returncode = os.waitstatus_to_exitcode(status)
-    wall_s = time.perf_counter() - started
-    if run.returncode:
-        raise ToolError(f"msgengine {' '.join(words)} ended with status {run.returncode}")
-    return Measured(
-        json.loads(printed), wall_s, used.ru_utime + used.ru_stime, used.ru_maxrss << 10
-    )
+    with tempfile.TemporaryDirectory() as folder:
+        program = _KEEP_STATUS.format(folder=folder) + ("" if launcher else _ONE_CORE) + _MAIN
+        command = [*launcher, sys.executable, "-c", program, *words]
+        started, cpu_before = time.perf_counter(), _cpu_of_children()
+        ran = subprocess.run(command, stdout=subprocess.PIPE, env={**os.environ, **environment})
+        wall_s, cpu_s = time.perf_counter() - started, _cpu_of_children() - cpu_before
+        statuses = "".join(path.read_text() for path in Path(folder).iterdir())
+    if ran.returncode:
+        raise ToolError(f"msgengine {' '.join(words)} ended with status {ran.returncode}")
+    peak_kib = max(map(int, re.findall(r"VmHWM:\s*(\d+)", statuses)))
+    return Measured(json.loads(ran.stdout), wall_s, cpu_s, peak_kib << 10)
+
+
+def _cpu_of_children() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def build_native() -> None:
