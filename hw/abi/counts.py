@@ -26,8 +26,8 @@ COUNT_TABLE = Format(
         Field("item_bytes", 64, 32, "Size of what is counted."),
         Field("input_items", 96, 32, "Items that the input holds."),
         Field("output_items", 128, 32, "Items that the output holds."),
-        Field("input", 192, ADDRESS_BITS, "First byte of the input."),
-        Field("output", 256, ADDRESS_BITS, "First byte of the output."),
+        Field("input_addr", 192, ADDRESS_BITS, "First byte of the input."),
+        Field("output_addr", 256, ADDRESS_BITS, "First byte of the output."),
     ),
 )
 

@@ -99,8 +99,8 @@ class DeviceAllToAllv:
             item_bytes=self.item_bytes,
             input_items=self.send_capacity,
             output_items=self.recv_capacity,
-            input=binding.input.addr,
-            output=binding.output.addr,
+            input_addr=binding.input.addr,
+            output_addr=binding.output.addr,
         )
         return header.ljust(self.table_bytes, b"\0")
 

@@ -27,7 +27,7 @@ class _Table:
     def slice(self, buffer: str, peer: int, lane: int) -> range:
         """The addresses, in "input" or "output", of a lane's part of a peer's block."""
         counts = self.sent if buffer == "input" else self.received
-        start = self.header[buffer] + sum(counts[:peer]) * self.header["item_bytes"]
+        start = self.header[f"{buffer}_addr"] + sum(counts[:peer]) * self.header["item_bytes"]
         block = range(start, start + counts[peer] * self.header["item_bytes"])
         share = -(-len(block) // (SLICE_BYTES * self.header["lanes"])) * SLICE_BYTES
         return block[lane * share :][:share]

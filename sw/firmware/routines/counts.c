@@ -80,8 +80,8 @@ MSGENGINE_ROUTINE(MSGENGINE_ROUTINE_PATCH_LANE, patch_lane) {
     if (arg[2] >= HEADER(LANES) || HEADER(LANES) > MOST_LANES) return MSGENGINE_STATUS_BAD_ARGUMENT;
     if (table.arrays[2 * ranks + HEADER(RANK)].low) return MSGENGINE_STATUS_OK;
     msgengine_read(wqes, arg[3], bytes);
-    patch_side(table.arrays, &HEADER(INPUT), ranks, arg[2], 1);
-    patch_side(table.arrays + ranks, &HEADER(OUTPUT), ranks, arg[2], 0);
+    patch_side(table.arrays, &HEADER(INPUT_ADDR), ranks, arg[2], 1);
+    patch_side(table.arrays + ranks, &HEADER(OUTPUT_ADDR), ranks, arg[2], 0);
     msgengine_write(arg[3], wqes, bytes);
     return MSGENGINE_STATUS_OK;
 }

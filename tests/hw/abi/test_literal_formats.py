@@ -61,7 +61,7 @@ STRUCTURES = {
     "count_table": (
         64,
         "rank@0=ffffffff lanes@4=ffffffff item_bytes@8=ffffffff input_items@12=ffffffff "
-        "output_items@16=ffffffff input@24=ffffffffff output@32=ffffffffff",
+        "output_items@16=ffffffff input_addr@24=ffffffffff output_addr@32=ffffffffff",
     ),
     "link_command": (
         16,
