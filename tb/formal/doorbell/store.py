@@ -171,7 +171,7 @@ class Store:
         def is_closed(name: str) -> Value:
             state = h.view(state_layout(self._config), f"{table}.{name}")
             spans = (state[q][s].any for q in ("send", "recv") for s in ("taken", "waiting"))
-            return ~Cat(state.open, *spans).any()
+            return every(~bit for bit in (state.open, *spans))
 
         latest = Array(map(Value.cast, self._states))[operation.qp[: exact_log2(qps)]]
         return {

@@ -41,6 +41,10 @@ def check(tmp_path_factory):
     h.assume("patient", {"steps only if taken": implies(h["step"] & stream.valid, stream.ready)})
     h.lemma("stream", stream.rules)
     h.lemma("patient_stream", stream.rules, given=["patient"])
+    h.prove("standing_cover", digit, cover=count == 1, faults=wrap_fault)
+    h.lemma("standing_proof", {"stays": count == 0}, by=bounded(2))
+    moving = [name for name in h.claims if not name.startswith("standing")]
+    h.narrow("step", but=moving)
     prover = Prover(h, tmp_path_factory.mktemp("traces"), seconds=60)
     return lambda name: prover.check(h.claims[name])
 
@@ -60,6 +64,8 @@ def test_what_is_true_is_proved(check, name):
     [
         ("unreachable_cover", "the cover is not reached"),
         ("harmless_fault", "the planted fault wraps=1 is not noticed"),
+        ("standing_cover", "the cover is not reached"),
+        ("standing_proof", '"stays" is false 2 cycles after reset'),
         ("not_inductive", "in need of a stronger invariant"),
         ("false_late", '"is small" is false'),
         ("past_bound", '"is small" is false 8 cycles after reset'),
@@ -89,3 +95,5 @@ def test_a_harness_cannot_name_what_is_not_there():
         h["total"]
     with pytest.raises(ValueError, match="not stated before it"):
         h.lemma("circle", {"holds": 1}, given=["circle"])
+    with pytest.raises(ValueError, match="count is no input"):
+        h.narrow("count")
