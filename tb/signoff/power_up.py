@@ -26,6 +26,8 @@ CASES = (
     "dispatcher.random_full.stalled",
     "engine.aborts_at_random",
     "engine.classic_laps_the_rings.stalled",
+    "engine.core_calls",
+    "engine.firmware_random_subgraphs_small",
     SYSTEM,
 )
 
