@@ -72,7 +72,7 @@ _CONTROL = (
     row(
         "An error stops its subgraph, flushes its QPs and names the WQE",
         "engine.bad_wqe,engine.failed_completion,engine.abort,engine.watchdog,engine.rerouting,"
-        "engine.contexts_stick_apart",
+        "engine.contexts_stick_apart,engine.done_follows_its_flushes",
         ends_as(
             "stops",
             Lane.DONE,
@@ -130,7 +130,7 @@ _CONTROL = (
 _CORE = (
     row(
         "The core starts from an image in memory, and runs CALLs",
-        "engine.core_calls,engine.core_no_firmware,engine.core_statuses",
+        "engine.core_calls,engine.core_waits_for_the_queue,engine.core_no_firmware,engine.core_needs_a_signature,engine.core_statuses",
         bins("core_state", "1", "state", CoreState, _SUPERVISOR),
         Point("calls_queue_up", "i__valid && o__valid", "core.waiting"),
         Point("image_never_asks_for_work", "broken && !$past(broken || trapped)", _SUPERVISOR),
@@ -150,7 +150,8 @@ _CORE = (
     ),
     row(
         "A routine that traps or loops fails only its own WQE",
-        "engine.core_crashes,engine.core_wrecked_image",
+        "engine.core_crashes,engine.core_wrecked_image,engine.core_takes_whole_words,"
+        "engine.core_runs_only_its_image",
         ends_as("crash", Lane.COMPLETION, Status.ROUTINE_TRAP, Status.ROUTINE_TIMEOUT),
         Point("refused_access.unmapped", f"fault && address < {CORE_KEPT.start}", _BUS),
         Point("refused_access.kept", f"fault && address == {CORE_KEPT.start}", _BUS),
