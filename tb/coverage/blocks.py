@@ -12,11 +12,15 @@ from msgengine.tb.runner.discovery import Case
 
 @dataclass(frozen=True)
 class Part:
-    """The source files that start with one of `files`, and how many mutants are drawn from them."""
+    """The source files that start with one of `files`, and how many mutants are drawn from them.
+
+    Its mutants are tried first on the cases that `likely` names, as for `TEST=`.
+    """
 
     name: str
     mutants: int
     files: tuple[str, ...]
+    likely: str = ""
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,11 @@ class Block:
 
 _LIB = "hw/lib/"
 _DECODER = "hw/engine/decoder.py", "hw/engine/stride_check.py"
-_ENGINE = Part("core", 16, ("hw/engine/core/",)), Part("control", 30, ("hw/engine/", _LIB))
+_CORE_CASES = "engine.core_,engine.firmware_,engine.image_,engine.transfers_"
+_ENGINE = (
+    Part("core", 16, ("hw/engine/core/",), _CORE_CASES),
+    Part("control", 30, ("hw/engine/", _LIB)),
+)
 
 BLOCKS = {
     block.name: block

@@ -53,12 +53,21 @@ class Trial(ExitStack):
                     matters[int(number)] += int(cycles)
                 self._witnesses.append(_Witness(case, model, outcome.cycle, matters))
 
-    def catcher(self, mutant: Mutant) -> str | None:
-        """A case that fails with `mutant`, and how. One in which it changes no value cannot."""
+    def catcher(self, mutant: Mutant, likely: tuple[str, ...] = ()) -> str | None:
+        """A case that fails with `mutant`, and how. One in which it changes no value cannot.
+
+        Cases whose names start with one of `likely` are tried before others.
+        """
         note = settings.build_dir() / "mutation-catchers" / str(mutant.number)
         last_time = note.read_text() if note.exists() else ""
         waiting = [each for each in self._witnesses if each.matters[mutant.number]]
-        waiting.sort(key=lambda each: (each.case.name != last_time, -self._promise(each, mutant)))
+        waiting.sort(
+            key=lambda each: (
+                each.case.name != last_time,
+                not each.case.name.startswith(likely),
+                -self._promise(each, mutant),
+            )
+        )
         hangs = False
         while waiting:
             witness = waiting.pop(0)
@@ -67,7 +76,8 @@ class Trial(ExitStack):
             outcome = run_once(witness.case, witness.model, mutant.number, cycles)
             if outcome.failure and outcome.cycle >= cycles and cycles < witness.limit:
                 # Only a case's own limit may fail it, so go on with those whose limit is short.
-                hangs, waiting = True, sorted([witness, *waiting], key=lambda each: each.limit)
+                hangs, waiting = True, [witness, *waiting]
+                waiting.sort(key=lambda each: (not each.case.name.startswith(likely), each.limit))
                 continue
             self._tried[name] += 1
             if outcome.failure:

@@ -1,6 +1,7 @@
 """Plants seeded faults in the RTL and counts how many the benches catch. See docs/coverage.md."""
 
 from concurrent.futures import Executor, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +15,7 @@ from msgengine.tb.mutation.draw import candidates, draw
 from msgengine.tb.mutation.sites import Mutant
 from msgengine.tb.mutation.survivors import LIST, explained
 from msgengine.tb.mutation.trial import Trial
+from msgengine.tb.runner.discovery import terms
 
 LEAST_CAUGHT = 0.95
 SEED = 1
@@ -63,7 +65,7 @@ def _try_block(block: Block, seed: int, count: int, pool: Executor) -> dict[Muta
     ) as trial:
         for part, mutants in drawn.items():
             chosen = mutants[: count or None]
-            found = list(pool.map(trial.catcher, chosen))
+            found = list(pool.map(partial(trial.catcher, likely=tuple(terms(part.likely))), chosen))
             catchers |= zip(chosen, found, strict=True)
             caught = sum(map(bool, found))
             print(f"{part.name:12}{len(possible[part]):9,}{len(chosen):7}{caught:8}", flush=True)
