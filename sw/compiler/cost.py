@@ -153,6 +153,15 @@ class _Hop:
         self.wqes = issued + np.maximum(recvs, nops)  # A RECV can do a NOP's job.
         self.traffic = {nics: _Traffic(model, nics, each) for nics, each in by_network.items()}
 
+    def issuing(self, topology: Topology) -> Times:
+        """Messages beyond what the window holds go a window at a time, each after a round trip."""
+        networks = self.traffic.values()
+        messages = sum(each.sent.messages + each.received.messages for each in networks)
+        trip = max((each.until_acknowledged for each in networks), default=0)
+        stalls = np.maximum(messages - 1, 0) // FULL.window
+        time: Times = self.wqes / topology.clock_ghz + stalls * trip
+        return time
+
     def computing(self, topology: Topology, lanes: Times, segments: int) -> Times:
         """For one segment, on the rank's busiest engine."""
         share = np.ceil(lanes / topology.engines) / lanes / segments
@@ -215,7 +224,7 @@ class _Model:
         topology = self.topology
         state = _State((len(lanes), self.ranks), segments)
         for hop in self.hops:
-            computing = hop.computing(topology, lanes, segments)
+            computing, issuing = hop.computing(topology, lanes, segments), hop.issuing(topology)
             durations = {
                 nics: [
                     load.duration(topology, len(nics), lanes, segments)
@@ -225,7 +234,7 @@ class _Model:
             }
             for segment in range(segments):
                 state.wait_for_window(hop)
-                state.compute(segment, hop, computing, hop.wqes / topology.clock_ghz)
+                state.compute(segment, hop, computing, issuing)
                 for nics, traffic in hop.traffic.items():
                     state.transfer(segment, nics, traffic, *durations[nics])
                 state.end_turn(segment, hop)

@@ -55,3 +55,11 @@ def test_a_hop_to_a_new_peer_delays_the_hop_before():
     estimates = {each.algorithm: each.estimate.time_ns for each in program.candidates}
     assert program.algorithm == "direct"
     assert estimates["halving_doubling"] == pytest.approx(19_000, rel=0.05)
+
+
+def test_more_messages_than_the_window_cost_round_trips():
+    """On `native`, direct takes 22 us here and hierarchical 17."""
+    program = compile_collective(Topology(48), "all_reduce", 32 << 10, "bf16")
+    estimates = {each.algorithm: each.estimate.time_ns for each in program.candidates}
+    assert program.algorithm == "hierarchical"
+    assert estimates["direct"] == pytest.approx(22_000, rel=0.1)
