@@ -9,7 +9,7 @@ from pathlib import Path
 import typer
 
 from msgengine.sw.errors import RunError
-from msgengine.sw.names import choose
+from msgengine.sw.names import choose_name
 from msgengine.tb.cli.program import run_program
 
 app = typer.Typer(add_completion=False)
@@ -53,8 +53,8 @@ def signoff(
 ) -> None:
     """Run the steps named in `test`, or all. One that fails does not stop the others."""
     commands = steps(results, sim, seed, jobs)
-    known = {name: name for name in commands}
-    names = [choose("step", name, known) for name in test.replace(",", " ").split()] or [*known]
+    asked = test.replace(",", " ").split() or commands
+    names = [choose_name("step", name, commands) for name in asked]
     logs = {name: results / "signoff" / f"{name}.log" for name in names}
     for log in logs.values():
         log.parent.mkdir(parents=True, exist_ok=True)

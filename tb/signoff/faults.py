@@ -20,7 +20,10 @@ from msgengine.tb.progress import progress_bar
 from msgengine.tb.signoff.fault_runs.scenarios import SCENARIOS
 from msgengine.tb.signoff.fault_runs.trial import RIGHT, Verdict, run_trial
 
+app = typer.Typer(add_completion=False)
 
+
+@app.command()
 def sign_off(
     runs: Annotated[int, Option(min=1, metavar="N", help="How many seeds.")] = 1000,
     first: Annotated[int, Option(min=0, metavar="SEED", help="The first of them.")] = 0,
@@ -61,11 +64,5 @@ def _table(verdicts: Sequence[Verdict]) -> str:
     return "\n".join(lines)
 
 
-def main() -> None:
-    app = typer.Typer(add_completion=False)
-    app.command()(sign_off)
-    run_program(app)
-
-
 if __name__ == "__main__":
-    main()
+    run_program(app)

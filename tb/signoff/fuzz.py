@@ -1,12 +1,18 @@
 """Gives each reader damaged inputs. docs/random-testing.md says what it must do with them."""
 
-import argparse
-import sys
 import tempfile
 import time
 from collections import Counter
 from pathlib import Path
+from typing import Annotated
 
+import typer
+from typer import Option
+
+from msgengine.sw.errors import RunError
+from msgengine.sw.names import choose_name, counted
+from msgengine.sw.outfile import check_output_file, write_file
+from msgengine.tb.cli.program import run_program
 from msgengine.tb.fuzz.attempt import Fuzzer
 from msgengine.tb.fuzz.readers import READERS
 from msgengine.tb.progress import track
@@ -15,31 +21,33 @@ INPUTS = 3_000
 _COMMAND = "python -m msgengine.tb.signoff.fuzz"
 _MOST_SHOWN = 5
 
+app = typer.Typer(add_completion=False)
 
-def main(arguments: list[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog=_COMMAND, description=__doc__)
-    parser.add_argument("--reader", action="append", choices=READERS, help="by default, all")
-    parser.add_argument("--inputs", type=int, default=INPUTS, help="for each reader")
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--first", type=int, default=0, help="the number of the first input")
-    parser.add_argument("--save", type=Path, help="a file for the last input that showed a fault")
-    options = parser.parse_args(arguments)
-    if options.inputs < 1:
-        parser.error("--inputs must be at least 1")
-    if options.save and (options.save.is_dir() or not options.save.parent.is_dir()):
-        parser.error("--save needs the name of a file in a folder that exists")
 
-    numbers = range(options.first, options.first + options.inputs)
-    counts = {
-        name: _fuzz(name, options.seed, numbers, options.save) for name in options.reader or READERS
-    }
+@app.command(help=__doc__)
+def fuzz(
+    reader: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Repeat it for more.", show_default="all")
+    ] = None,
+    inputs: Annotated[int, Option(min=1, metavar="N", help="For each reader.")] = INPUTS,
+    seed: Annotated[int, Option(metavar="N", help="Of the damage.")] = 1,
+    first: Annotated[int, Option(metavar="N", help="The number of the first input.")] = 0,
+    save: Annotated[
+        Path | None, Option(metavar="FILE", help="For the last input that showed a fault.")
+    ] = None,
+) -> None:
+    names = [choose_name("reader", name, READERS) for name in reader or READERS]
+    if save:
+        check_output_file(save)
+    counts = {name: _fuzz(name, seed, range(first, first + inputs), save) for name in names}
     counts["all"] = sum(counts.values(), Counter[str]())
     columns = ("accepted", "refused", "faults")
-    print(f"{f'seed {options.seed}':14}" + "".join(f"{column:>10}" for column in columns))
+    print(f"{f'seed {seed}':14}" + "".join(f"{column:>10}" for column in columns))
     for name, count in counts.items():
         print(f"{name:14}" + "".join(f"{count[column]:10,}" for column in columns))
     print(f"{time.process_time():.0f} processor seconds")
-    return int(bool(counts["all"]["faults"]))
+    if faults := counts["all"]["faults"]:
+        raise RunError(f"{counted(faults, 'input')} showed a fault")
 
 
 def _fuzz(name: str, seed: int, numbers: range, save: Path | None) -> Counter[str]:
@@ -56,9 +64,9 @@ def _fuzz(name: str, seed: int, numbers: range, save: Path | None) -> Counter[st
                 print(f"  repeat: {_COMMAND} --reader {name} --seed {seed}", end=" ")
                 print(f"--first {number} --inputs 1")
             if verdict.fault and save:
-                save.write_bytes(data)
+                write_file(save, data)
     return count
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run_program(app)

@@ -1,6 +1,5 @@
 """Runs the tests that docs/hard-cases.md names, and gives a verdict for each of its cases."""
 
-import argparse
 import re
 import subprocess
 import sys
@@ -8,13 +7,23 @@ import tempfile
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 from xml.etree import ElementTree
+
+import typer
+from typer import Option
+
+from msgengine.sw.errors import RunError, UsageError
+from msgengine.sw.names import quoted
+from msgengine.tb.cli.program import run_program
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 PAGE = CHECKOUT / "docs/hard-cases.md"
 
 _SECTION = re.compile(r"^## (\d+)\. ([^\n]*)(.*?)(?=^## |\Z)", re.MULTILINE | re.DOTALL)
 _TEST = re.compile(r"^- `(\S+)`( under Icarus)?$", re.MULTILINE)
+
+app = typer.Typer(add_completion=False)
 
 
 @dataclass(frozen=True, order=True)
@@ -66,33 +75,37 @@ def _run(runner: str, names: list[str], jobs: str) -> dict[Test, list[bool]]:
     return outcomes
 
 
-def main(arguments: list[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog=f"python -m {__spec__.name}", description=__doc__)
-    parser.add_argument("--only", default="", help="the numbers of some cases, as in 3,14")
-    parser.add_argument("--jobs", default="", help="bench cases run at once")
-    options = parser.parse_args(arguments)
+@app.command(help=__doc__)
+def check(
+    only: Annotated[str, Option(metavar="N,N", help="The numbers of some cases.")] = "",
+    jobs: Annotated[str, Option(metavar="N", help="Bench cases at a time.")] = "",
+) -> None:
     if not PAGE.exists():
-        parser.error("it runs the tests of a checkout, and this is an installed package")
+        raise UsageError(
+            "this step needs the tests of a checkout, and this is an installed package"
+        )
     cases = {str(case.number): case for case in hard_cases()}
-    numbers = options.only.replace(",", " ").split() or list(cases)
+    numbers = only.replace(",", " ").split() or list(cases)
     if set(numbers) - cases.keys():
-        parser.error(f"--only takes numbers from 1 to {len(cases)}, not {options.only!r}")
+        raise UsageError(f"--only takes numbers from 1 to {len(cases)}, not {quoted(only)}")
 
     tests = sorted({test for number in numbers for test in cases[number].tests})
     outcomes: dict[Test, list[bool]] = {}
     for runner in {test.runner: None for test in tests}:
-        outcomes |= _run(runner, [t.name for t in tests if t.runner == runner], options.jobs)
+        outcomes |= _run(runner, [t.name for t in tests if t.runner == runner], jobs)
 
-    met = 0
+    failed = []
     for case in map(cases.__getitem__, numbers):
         missed = [test.name for test in case.tests if not all(outcomes.get(test, [False]))]
         runs = sum(len(outcomes.get(test, [])) for test in case.tests)
         verdict = f"MISSED: {', '.join(missed)}" if missed else "pass"
         print(f"{case.number:2}  {case.title:40}{runs:4} runs  {verdict}")
-        met += not missed
-    print(f"{met} of {len(numbers)} hard cases pass")
-    return int(met < len(numbers))
+        if missed:
+            failed.append(str(case.number))
+    print(f"{len(numbers) - len(failed)} of {len(numbers)} hard cases pass")
+    if failed:
+        raise RunError(f"to repeat what was missed, add --only {','.join(failed)}")
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run_program(app)

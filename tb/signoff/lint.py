@@ -28,9 +28,5 @@ def lint(test: Annotated[str, typer.Option(help="Blocks, comma-separated.")] = "
         raise RunError(f"Verilator warns of {', '.join(failed)}")
 
 
-def main() -> None:
-    run_program(app)
-
-
 if __name__ == "__main__":
-    main()
+    run_program(app)

@@ -58,9 +58,5 @@ def _show(name: str, run: Measured, carried: int, speedup: float) -> None:
     print(f"{name:14}{run.report['cycles']:9}{costs}{speedup:10.2f}", flush=True)
 
 
-def main() -> None:
-    run_program(app)
-
-
 if __name__ == "__main__":
-    main()
+    run_program(app)

@@ -87,9 +87,5 @@ def _all_reduce(seed: int) -> Result:
     return Result(SYSTEM, "icarus", seed, Verdict.FAIL, "the sum is wrong")
 
 
-def main() -> None:
-    run_program(app)
-
-
 if __name__ == "__main__":
-    main()
+    run_program(app)

@@ -92,9 +92,5 @@ def _report(stated: Harness, results: Iterable[tuple[Claim, Result]]) -> list[st
     return [f"{stated.name}.{name}" for name in failed]
 
 
-def main() -> None:
-    run_program(app)
-
-
 if __name__ == "__main__":
-    main()
+    run_program(app)

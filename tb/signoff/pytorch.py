@@ -90,9 +90,5 @@ def check(
         raise RunError(f"to repeat the failures, add --test '^({'|'.join(failed)})$'")
 
 
-def main() -> None:
-    run_program(app)
-
-
 if __name__ == "__main__":
-    main()
+    run_program(app)

@@ -14,7 +14,7 @@ def test_a_reader_takes_its_samples_and_survives_their_damage(name, tmp_path):
     fuzzer = Fuzzer(name, READERS[name], tmp_path, seed=0)
     for sample in fuzzer.samples:
         assert fuzzer.attempt(sample) == Verdict(accepted=True), sample
-    assert fuzz.main(["--reader", name, "--seed", "0", "--inputs", "150"]) == 0
+    fuzz.fuzz([name], inputs=150, seed=0)
 
 
 def refuse(message):
@@ -36,11 +36,11 @@ def refuse(message):
         (lambda path: refuse(f"{path}: \x1b[2J"), "not printable"),
     ],
 )
-def test_a_fault_is_found_and_the_printed_command_repeats_it(read, fault, monkeypatch, capsys):
+def test_a_fault_is_found_and_the_printed_command_repeats_it(read, fault, monkeypatch, run_main):
     monkeypatch.setattr(attempt, "MOST_SECONDS", 0.2)
     monkeypatch.setitem(READERS, "faulty", Reader(read, lambda _: [b"some text"]))
-    assert fuzz.main(["--reader", "faulty", "--first", "7", "--inputs", "2"]) == 1
-    failure, repeat, *_ = capsys.readouterr().out.splitlines()
-    assert fault in failure
-    assert fuzz.main(repeat.split()[4:]) == 1
-    assert capsys.readouterr().out.splitlines()[0] == failure
+    status, out, _ = run_main("--reader=faulty", "--first=7", "--inputs=2", app=fuzz.app)
+    failure, repeat, *_ = out.splitlines()
+    assert (status, fault in failure) == (1, True)
+    status, out, _ = run_main(*repeat.split()[4:], app=fuzz.app)
+    assert (status, out.splitlines()[0]) == (1, failure)

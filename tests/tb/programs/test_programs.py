@@ -32,7 +32,7 @@ def ignoring(rule, program):
 
 
 def test_a_short_run_on_native(capsys):
-    assert random_programs.main(["--seed", "2", "--wqes", "3000"]) == 0
+    random_programs.check(wqes=3000, seed=2)
     rows = dict(line.rsplit(None, 1) for line in capsys.readouterr().out.splitlines())
     assert int(rows["WQEs"].replace(",", "")) >= 3000
 
@@ -58,13 +58,13 @@ def test_an_ignored_rule_shows_in_memory_and_in_the_events(rule):
         (lambda result: replace(result, invalid=not result.invalid), "overflow and invalid"),
     ],
 )
-def test_a_mismatch_prints_the_command_that_repeats_it(change, message, monkeypatch, capsys):
+def test_a_mismatch_prints_the_command_that_repeats_it(change, message, monkeypatch, run_main):
     compute = units.compute
     monkeypatch.setattr(units, "compute", lambda *arguments: change(compute(*arguments)))
-    assert random_programs.main(["--seed", "1", "--wqes", "600"]) == 1
-    failure, repeat, *_ = capsys.readouterr().out.splitlines()
-    assert message in failure
+    status, out, _ = run_main("--seed=1", "--wqes=600", app=random_programs.app)
+    failure, repeat, *_ = out.splitlines()
+    assert (status, message in failure) == (1, True)
     command, arguments = repeat.split()[1:4], repeat.split()[4:]
     assert command == ["python", "-m", "msgengine.tb.signoff.random_programs"]
-    assert random_programs.main(arguments) == 1
-    assert capsys.readouterr().out.splitlines()[0] == failure
+    status, out, _ = run_main(*arguments, app=random_programs.app)
+    assert (status, out.splitlines()[0]) == (1, failure)

@@ -2,6 +2,9 @@
 
 import re
 
+import pytest
+
+from msgengine.sw.errors import RunError
 from msgengine.tb.runner import discovery
 from msgengine.tb.signoff import hard_cases
 
@@ -37,7 +40,8 @@ def test_a_failure_or_a_skip_is_a_miss(tmp_path, monkeypatch, capfd):
     page.write_text("".join(f"## {n}. A\n- `test_a.py::test_{name}`\n" for n, name in names))
     monkeypatch.setattr(hard_cases, "CHECKOUT", tmp_path)
     monkeypatch.setattr(hard_cases, "PAGE", page)
-    assert hard_cases.main([]) == 1
+    with pytest.raises(RunError, match=r"--only 2,3$"):
+        hard_cases.check()
     *rows, total = capfd.readouterr().out.splitlines()
     assert [row.endswith("pass") for row in rows] == [True, False, False]
     assert total == "1 of 3 hard cases pass"

@@ -8,7 +8,6 @@ import pytest
 
 from msgengine.sw.topology import Topology
 from msgengine.tb import studies
-from msgengine.tb.cli.program import run_program
 from msgengine.tb.studies import __main__ as bench
 from msgengine.tb.studies._inputs import topology_inputs
 
@@ -95,7 +94,7 @@ def test_bench_goes_on_past_a_failure_and_drops_its_old_figures(command, tmp_pat
     kept = tmp_path / "out" / "studies"
     kept.mkdir(parents=True)
     (kept / "broken.json").write_text("{}")
-    status, _, err = command("--results out", program=lambda: run_program(bench.app))
+    status, _, err = command("--results out", app=bench.app)
     assert status == 1
     assert "broken failed: the sums are wrong" in err
     assert sorted(path.name for path in kept.iterdir()) == ["squares.json", "squares.png"]
