@@ -11,7 +11,7 @@ from msgengine.sw.driver import Buffer, Driver
 from msgengine.sw.job.capture import Recorder
 from msgengine.sw.job.model import Goal, Image, Job
 from msgengine.sw.job.writer import check_job_folder, write_job
-from msgengine.sw.run import Request, prepare
+from msgengine.sw.request import Request, prepare
 from msgengine.sw.schedule import Space
 from msgengine.sw.schedule.evaluate import Expected, Source
 

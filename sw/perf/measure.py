@@ -6,7 +6,8 @@ from msgengine.hw.abi.wqe import ELEMENT_BYTES, DataType
 from msgengine.sw.cluster import Cluster
 from msgengine.sw.execution import Result, execute, largest_buffer
 from msgengine.sw.perf.sweep import Repeats
-from msgengine.sw.run import Plan, Request, prepare, run_on
+from msgengine.sw.request import Plan, Request, prepare
+from msgengine.sw.run import run_on
 
 
 @dataclass(frozen=True)

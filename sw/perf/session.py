@@ -13,7 +13,8 @@ from msgengine.sw.perf.measure import measure_row
 from msgengine.sw.perf.results import Results
 from msgengine.sw.perf.sweep import Repeats, Sizes, plan_rows
 from msgengine.sw.plot import check_plot_file, write_plot
-from msgengine.sw.run import Request, prepare, start_cluster
+from msgengine.sw.request import Request, prepare
+from msgengine.sw.run import start_cluster
 from msgengine.sw.simulators import find_simulator
 from msgengine.sw.sizes import format_size, parse_size
 

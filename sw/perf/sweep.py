@@ -9,7 +9,7 @@ from msgengine.sw.compiler.program import OPERATOR_NAMES
 from msgengine.sw.elements import NUMPY_TYPES, element_type, operator
 from msgengine.sw.errors import UsageError
 from msgengine.sw.names import quoted
-from msgengine.sw.run import Request, prepare
+from msgengine.sw.request import Request, prepare
 from msgengine.sw.schedule.collective import BARRIER, Collective, find_collective
 from msgengine.sw.sizes import format_size, parse_size
 

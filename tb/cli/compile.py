@@ -23,7 +23,7 @@ def compile_(
 ) -> None:
     """Write what `run` would run as a job, for `exec`, `verify` or your own tools."""
     from msgengine.sw.job.compile import compile_job
-    from msgengine.sw.run import Request
+    from msgengine.sw.request import Request
 
     options |= {"inputs": options["inputs"] or [], "output": None}
     request = Request(**{f.name: options[f.name] for f in fields(Request) if f.name in options})

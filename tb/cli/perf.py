@@ -57,7 +57,7 @@ def _perf(
     """Time a collective over a range of sizes, and print nccl-tests' table."""
     from msgengine.sw.perf.session import Outputs, perf
     from msgengine.sw.perf.sweep import Repeats, Sizes
-    from msgengine.sw.run import Request
+    from msgengine.sw.request import Request
     from msgengine.tb.progress import progress_bar
 
     if size is not None and (least, most) != (None, None):

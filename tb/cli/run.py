@@ -125,9 +125,10 @@ def run(
 ) -> None:
     """Run a collective, and check it bit for bit against numpy."""
     from msgengine.sw import run as runner
+    from msgengine.sw.request import Request
 
     report = runner.run(
-        runner.Request(
+        Request(
             collective=collective,
             ranks=ranks,
             size=size,

@@ -24,7 +24,7 @@ from msgengine.sw.job.reader import load_job
 from msgengine.sw.job.writer import write_job
 from msgengine.sw.msccl.importer import read_msccl
 from msgengine.sw.perf.sweep import Sizes
-from msgengine.sw.run import Request, prepare
+from msgengine.sw.request import Request, prepare
 from msgengine.sw.schedule.collective import find_collective
 from msgengine.sw.sizes import format_size, parse_size
 from msgengine.sw.topology import Topology

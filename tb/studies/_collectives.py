@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from msgengine.sw import run
 from msgengine.sw.errors import RunError
 from msgengine.sw.report import Report
+from msgengine.sw.request import Request
 from msgengine.sw.topology import Topology
 from msgengine.tb.studies import Input, Kind
 from msgengine.tb.studies._inputs import topology_inputs
@@ -20,9 +21,9 @@ def request_for(
     algorithm: str = "auto",
     in_place: bool = False,
     dtype: str = DTYPE,
-) -> run.Request:
+) -> Request:
     """On the default topology."""
-    return run.Request(
+    return Request(
         collective,
         ranks,
         str(size),

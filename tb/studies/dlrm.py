@@ -16,7 +16,8 @@ from msgengine.sw.elements import element_type
 from msgengine.sw.errors import RunError, UsageError
 from msgengine.sw.plot import Chart
 from msgengine.sw.random_data import RandomArray
-from msgengine.sw.run import Plan, run_on
+from msgengine.sw.request import Plan
+from msgengine.sw.run import run_on
 from msgengine.sw.schedule import Space
 from msgengine.sw.simulators import find_simulator
 from msgengine.sw.topology import Topology

@@ -12,7 +12,8 @@ from statistics import fmean
 from msgengine.sw.cluster import Cluster
 from msgengine.sw.errors import RunError
 from msgengine.sw.plot import Chart
-from msgengine.sw.run import Plan, prepare, run_on
+from msgengine.sw.request import Plan, prepare
+from msgengine.sw.run import run_on
 from msgengine.sw.topology import Topology
 from msgengine.tb.native import tiling
 from msgengine.tb.native.gemm import Gemm, GemmRun

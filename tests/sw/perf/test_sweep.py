@@ -3,7 +3,7 @@
 import pytest
 
 from msgengine.sw.perf.sweep import Sizes, plan_rows
-from msgengine.sw.run import Request
+from msgengine.sw.request import Request
 
 M = 1 << 20
 
