@@ -63,9 +63,7 @@ def execute(
     simulation = driver.simulation
     simulation.check_job_size(simulation.topology, largest_buffer(program))
     with ExitStack() as cleanup:
-        sources = _allocate(driver, program, Space.INPUT, cleanup)
-        in_place = program.schedule.in_place
-        targets = None if in_place else _allocate(driver, program, Space.OUTPUT, cleanup)
+        sources, targets = allocate_buffers(driver, program, cleanup)
         for rank in own_positions(program):
             sources[rank].write(inputs[rank][:], program.span(rank, Space.INPUT).start)
         work = stream.bind(program, sources, targets)
@@ -92,7 +90,7 @@ def execute(
             sim=simulation.name,
             algorithm=program.algorithm,
             cycles=cycles,
-            time_us=None if cycles is None else cycles / program.topology.clock_ghz / 1000,
+            time_us=None if cycles is None else program.topology.microseconds(cycles),
             wall_s=wall_s,
             host_accesses_during_run=accesses,
             cross_rack_bytes=after.cross_rack_bytes - before.cross_rack_bytes,
@@ -117,9 +115,17 @@ def _wait(driver: Driver, stream: Stream, repeats: Sequence[Work]) -> Completion
         raise
 
 
-def _allocate(driver: Driver, program: Program, space: Space, cleanup: ExitStack) -> list[Buffer]:
-    buffers = []
-    for position, rank in enumerate(program.group):
-        buffers.append(driver.allocate(rank, program.size(position, space)))
-        cleanup.callback(buffers[-1].free)
-    return buffers
+def allocate_buffers(
+    driver: Driver, program: Program, cleanup: ExitStack | None = None
+) -> tuple[list[Buffer], list[Buffer] | None]:
+    """The inputs and outputs for `Stream.bind`. Closing `cleanup` frees them."""
+
+    def allocate(space: Space) -> list[Buffer]:
+        buffers = []
+        for position, rank in enumerate(program.group):
+            buffers.append(driver.allocate(rank, program.size(position, space)))
+            if cleanup is not None:
+                cleanup.callback(buffers[-1].free)
+        return buffers
+
+    return allocate(Space.INPUT), None if program.schedule.in_place else allocate(Space.OUTPUT)

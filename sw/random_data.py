@@ -3,7 +3,9 @@
 import numpy as np
 
 from msgengine.hw.abi.wqe import FLOAT_TYPES, DataType
+from msgengine.sw.compiler import Program
 from msgengine.sw.elements import NUMPY_TYPES, Array, accumulator_type
+from msgengine.sw.schedule import Space
 
 _PAGE = 1 << 15
 """Elements that are drawn together."""
@@ -34,3 +36,9 @@ class RandomArray:
         if self._dtype in FLOAT_TYPES:
             return random.standard_normal(count, accumulator_type(self._dtype)).astype(element)
         return np.frombuffer(random.bytes(count * element.itemsize), element)
+
+
+def random_inputs(program: Program, seed: int) -> list[RandomArray]:
+    """One for each rank of the program's group."""
+    sizes = (len(program.layout.array(rank, Space.INPUT)) for rank in range(len(program.group)))
+    return [RandomArray(size, program.dtype, seed, rank) for rank, size in enumerate(sizes)]

@@ -17,8 +17,8 @@ from msgengine.sw.elements import NUMPY_TYPES, Array, element_type
 from msgengine.sw.errors import UsageError
 from msgengine.sw.faults import read_fault
 from msgengine.sw.names import quoted
-from msgengine.sw.random_data import RandomArray
-from msgengine.sw.schedule import Collective, Space
+from msgengine.sw.random_data import random_inputs
+from msgengine.sw.schedule import Collective
 from msgengine.sw.schedule.collective import BARRIER, find_collective
 from msgengine.sw.schedule.evaluate import Source
 from msgengine.sw.schedule.layout import Count
@@ -101,9 +101,8 @@ def prepare(request: Request, *, to_run: bool = True) -> Plan:
     if arrays:
         flat = [array.reshape(-1) for array in arrays]
         return Plan(program, flat, arrays[request.root].shape, seed)
-    sizes = [len(program.layout.array(rank, Space.INPUT)) for rank in range(len(members))]
-    inputs = [RandomArray(size, dtype, seed, rank) for rank, size in enumerate(sizes)]
-    return Plan(program, inputs, (sizes[request.root],), seed)
+    inputs = random_inputs(program, seed)
+    return Plan(program, inputs, (inputs[request.root].size,), seed)
 
 
 def _numbers(option: str, text: str) -> list[int]:

@@ -9,7 +9,7 @@ from typing import TypeAlias
 from msgengine.sw.algorithms import direct, halving_doubling, hierarchical, one_shot, ring, tree
 from msgengine.sw.algorithms.files import read_python, read_xml
 from msgengine.sw.errors import UsageError
-from msgengine.sw.names import choose
+from msgengine.sw.names import choose_name
 from msgengine.sw.schedule import ALL_REDUCE, COLLECTIVES, Collective, Schedule
 from msgengine.sw.schedule.collective import BARRIER
 
@@ -38,7 +38,7 @@ def find_algorithms(collective: Collective, algorithm: AlgorithmLike) -> dict[st
     path = Path(fspath(algorithm)) if isinstance(algorithm, str | PathLike) else Path()
     if reader := _FILE_READERS.get(path.suffix.lower()):
         return {path.name: _function_for(collective, str(path), reader(path))}
-    name = choose("algorithm", algorithm, {each: each for each in ("auto", *BUILT_IN)}, _ALIASES)
+    name = choose_name("algorithm", algorithm, ("auto", *BUILT_IN), _ALIASES)
     if name != "auto":
         return {name: _function_for(collective, name, BUILT_IN[name])}
     distinct: dict[str, Algorithm] = {}

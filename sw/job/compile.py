@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from msgengine.sw.compiler import Program
-from msgengine.sw.driver import Buffer, Driver
+from msgengine.sw.driver import Driver
+from msgengine.sw.execution import allocate_buffers
 from msgengine.sw.job.capture import Recorder
 from msgengine.sw.job.model import Goal, Image, Job
 from msgengine.sw.job.writer import check_job_folder, write_job
@@ -66,11 +67,7 @@ def job_of(program: Program) -> Job:
     """What the driver would load for the program, on a fresh cluster."""
     recorder, schedule = Recorder(program.topology), program.schedule
     driver = Driver(recorder)
-
-    def allocate(space: Space) -> list[Buffer]:
-        return [driver.allocate(r, program.size(n, space)) for n, r in enumerate(program.group)]
-
-    inputs, outputs = allocate(Space.INPUT), None if schedule.in_place else allocate(Space.OUTPUT)
+    inputs, outputs = allocate_buffers(driver, program)
     stream = driver.stream()
     stream.submit(stream.bind(program, inputs, outputs))
     job = recorder.job()

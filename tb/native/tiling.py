@@ -6,7 +6,7 @@ from math import ceil
 from msgengine.hw.abi.memory import HBM, SRAM
 from msgengine.sw.checks import whole_number
 from msgengine.sw.errors import UsageError
-from msgengine.sw.names import choose
+from msgengine.sw.names import choose_name
 from msgengine.sw.topology import Topology
 from msgengine.tb.native.exchange import GemmPlan
 
@@ -50,8 +50,7 @@ class Gemm:
             object.__setattr__(self, side, length)
         if not isinstance(self.use_sram, bool):
             raise UsageError(f"a GEMM's use_sram is True or False, not {self.use_sram!r}")
-        names = {name: name for name in _ELEMENTS}
-        object.__setattr__(self, "dtype", choose("GEMM type", self.dtype, names))
+        object.__setattr__(self, "dtype", choose_name("GEMM type", self.dtype, _ELEMENTS))
 
     @property
     def flops(self) -> int:

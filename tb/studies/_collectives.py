@@ -43,9 +43,13 @@ def measure(
     collective: str, ranks: int, size: int, algorithm: str = "auto", in_place: bool = False
 ) -> Report:
     """What `msgengine run` reports. A wrong result raises RunError."""
-    report = run.run(request_for(collective, ranks, size, algorithm, in_place))
+    return checked(run.run(request_for(collective, ranks, size, algorithm, in_place)))
+
+
+def checked(report: Report) -> Report:
+    """The time of a wrong result means nothing."""
     if report.first_wrong:
-        raise RunError(f"{collective} by {algorithm} on {ranks} ranks: {report.first_wrong}")
+        raise RunError(f"{report.program}: {report.first_wrong}")
     return report
 
 

@@ -13,17 +13,16 @@ import numpy as np
 from msgengine.hw.abi.wqe import ELEMENT_BYTES
 from msgengine.sw.cluster import Cluster
 from msgengine.sw.elements import element_type
-from msgengine.sw.errors import RunError, UsageError
+from msgengine.sw.errors import UsageError
 from msgengine.sw.plot import Chart
-from msgengine.sw.random_data import RandomArray
+from msgengine.sw.random_data import random_inputs
 from msgengine.sw.request import Plan
 from msgengine.sw.run import run_on
-from msgengine.sw.schedule import Space
 from msgengine.sw.simulators import find_simulator
 from msgengine.sw.topology import Topology
 from msgengine.tb.progress import track
 from msgengine.tb.studies import Figure, Input, Kind, Study
-from msgengine.tb.studies._collectives import DTYPE, SIM, network_inputs
+from msgengine.tb.studies._collectives import DTYPE, SIM, checked, network_inputs
 
 RANKS = 40
 ALL_REDUCE_BYTES, ALL_GATHER_BYTES = 1.6e9, 2.1e9
@@ -111,9 +110,6 @@ def _traffic(scale: float) -> Iterator[tuple[str, Any]]:
 
 def _time_us(cluster: Cluster, collective: str, count: Any) -> float:
     program = cluster.compile(collective, count, _ELEMENT)
-    sizes = [len(program.layout.array(rank, Space.INPUT)) for rank in range(cluster.ranks)]
-    inputs = [RandomArray(size, _ELEMENT, 0, rank) for rank, size in enumerate(sizes)]
-    report = run_on(cluster, Plan(program, inputs, (sizes[0],), 0))
-    if report.first_wrong:
-        raise RunError(f"{collective} on {cluster.ranks} ranks: {report.first_wrong}")
+    inputs = random_inputs(program, seed=0)
+    report = checked(run_on(cluster, Plan(program, inputs, (inputs[0].size,), 0)))
     return report.result.time_us or 0

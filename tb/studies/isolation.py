@@ -19,7 +19,7 @@ from msgengine.tb.native import tiling
 from msgengine.tb.native.gemm import Gemm, GemmRun
 from msgengine.tb.progress import track
 from msgengine.tb.studies import Figure, Input, Kind, Study
-from msgengine.tb.studies._collectives import SIM, network_inputs, request_for
+from msgengine.tb.studies._collectives import SIM, checked, network_inputs, request_for
 
 SIDE = 4096
 PAPER = Gemm(SIDE, SIDE, SIDE)
@@ -108,9 +108,7 @@ def _pair(cluster: Cluster, plan: Plan, first: int, each_next: int, gemm: Gemm) 
 
 
 def _all_reduces(cluster: Cluster, plan: Plan, times: int) -> int:
-    report = run_on(cluster, plan, times=times)
-    if report.first_wrong:
-        raise RunError(report.first_wrong)
+    report = checked(run_on(cluster, plan, times=times))
     assert report.result.cycles
     return report.result.cycles
 

@@ -13,7 +13,7 @@ from msgengine.sw.cluster import Cluster
 from msgengine.sw.driver import Buffer, Stream
 from msgengine.sw.elements import NUMPY_TYPES
 from msgengine.sw.errors import UsageError
-from msgengine.sw.execution import largest_buffer
+from msgengine.sw.execution import allocate_buffers, largest_buffer
 from msgengine.sw.schedule import COLLECTIVES, Space
 from msgengine.sw.schedule.layout import Count
 from msgengine.sw.torch.hub.messages import Part, Payload, Timing
@@ -88,7 +88,7 @@ class Runner:
             sim=self.cluster.sim,
             algorithm=", ".join(dict.fromkeys(used)),
             cycles=cycles if timed else None,
-            time_us=cycles / self.cluster.topology.clock_ghz / 1000 if timed else None,
+            time_us=self.cluster.topology.microseconds(cycles) if timed else None,
             replayed=replayed,
         )
         return timing, outputs
@@ -131,19 +131,14 @@ class _Bound:
         )
         self._element = NUMPY_TYPES[program.dtype]
         with ExitStack() as undo:
-
-            def allocate(space: Space) -> list[Buffer]:
-                buffers = []
-                for position, rank in enumerate(program.group):
-                    buffers.append(cluster.driver.allocate(rank, program.size(position, space)))
-                    undo.callback(buffers[-1].free)
-                return buffers
-
-            self._inputs = allocate(Space.INPUT)
-            self._outputs = self._inputs if in_place else allocate(Space.OUTPUT)
-            self.works = [stream.bind(program, self._inputs, None if in_place else self._outputs)]
+            self._inputs, outputs = allocate_buffers(cluster.driver, program, undo)
+            self._outputs = outputs or self._inputs
+            self.works = [stream.bind(program, self._inputs, outputs)]
             undo.callback(self.works[0].free)
-            self._factors = allocate(Space.INPUT) if shape.premultiplied else []
+            self._factors: list[Buffer] = []
+            for values in self._inputs if shape.premultiplied else ():
+                self._factors.append(cluster.driver.allocate(values.rank, values.size))
+                undo.callback(self._factors[-1].free)
             if self._factors:
                 self.works.insert(0, stream.load(self._products()))
                 undo.callback(self.works[0].free)

@@ -36,9 +36,6 @@ class SubgraphRun:
         assert self.done is not None
         return Status(self.done["status"]), self.done["wqe_index"]
 
-    def latest_in_slot(self, slot: int) -> int:
-        return max(range(slot, self.issued, self.window))
-
     def note_issue(self, index: int, opcode: int, cycle: int) -> None:
         place = f"context {self.context}, WQE {index}"
         assert index == self.issued, f"{place} issued when WQE {self.issued} was next"

@@ -13,8 +13,9 @@ from msgengine.sw.compiler import Program
 from msgengine.sw.driver import Buffer, Stream, Work
 from msgengine.sw.elements import NUMPY_TYPES, Array
 from msgengine.sw.errors import UsageError
+from msgengine.sw.execution import allocate_buffers
 from msgengine.sw.names import counted
-from msgengine.sw.random_data import RandomArray
+from msgengine.sw.random_data import random_inputs
 from msgengine.sw.schedule import Space
 from msgengine.sw.schedule.collective import COLLECTIVES
 from msgengine.sw.schedule.evaluate import Expected
@@ -56,27 +57,22 @@ class RandomCollective(Workload):
     def __init__(self, cluster: Cluster, stream: Stream, rng: random.Random) -> None:
         super().__init__(cluster, stream, rng)
         self._program = program = _random_program(cluster, rng, self.reduces)
-        in_place, ranks = program.schedule.in_place, range(cluster.ranks)
+        in_place = program.schedule.in_place
         self.name = f"{program} of {program.count} {NUMPY_TYPES[program.dtype].name}"
         self.times = 1 if in_place else rng.choice([1, 1, 1, 2, 3])
         self.name += " in place" if in_place else f", queued {counted(self.times, 'time')}"
-
-        def allocate(space: Space) -> list[Buffer]:
-            return [cluster.driver.allocate(rank, program.size(rank, space)) for rank in ranks]
-
-        self._inputs = allocate(Space.INPUT)
-        self._outputs = self._inputs if in_place else allocate(Space.OUTPUT)
-        self.work = stream.bind(program, self._inputs, None if in_place else self._outputs)
+        self._inputs, outputs = allocate_buffers(cluster.driver, program)
+        self._outputs = outputs or self._inputs
+        self.work = stream.bind(program, self._inputs, outputs)
 
     def refill(self, seed: int) -> None:
-        program, arrays, self._expected = self._program, [], []
+        program, self._expected = self._program, []
+        arrays = [each[:] for each in random_inputs(program, seed)]
         for rank, buffer in enumerate(self._inputs):
-            count = len(program.layout.array(rank, Space.INPUT))
-            arrays.append(RandomArray(count, program.dtype, seed, rank)[:])
             start = program.span(rank, Space.INPUT).start
-            buffer.write(arrays[-1], start)
+            buffer.write(arrays[rank], start)
             if not program.schedule.in_place:
-                self._expected.append((buffer, start, arrays[-1].tobytes()))
+                self._expected.append((buffer, start, arrays[rank].tobytes()))
         expected = Expected(program.layout, arrays, program.op)
         for rank, buffer in enumerate(self._outputs):
             wanted = b"".join(chunk.tobytes() for chunk in expected.chunks(rank))

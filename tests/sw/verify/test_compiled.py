@@ -9,8 +9,8 @@ from msgengine.hw.abi.wqe import HEADER
 from msgengine.sw.algorithms import BUILT_IN
 from msgengine.sw.arguments import compile_collective
 from msgengine.sw.job.compile import job_of, with_data
-from msgengine.sw.random_data import RandomArray
-from msgengine.sw.schedule import COLLECTIVES, Space
+from msgengine.sw.random_data import random_inputs
+from msgengine.sw.schedule import COLLECTIVES
 from msgengine.sw.topology import Topology
 from msgengine.sw.wqe.fields import bytes_of, split, word_of
 
@@ -77,8 +77,7 @@ def damaged(job):
 
 def check_damage(collective, algorithm, ranks, in_place, orders):
     program = compiled(collective, algorithm, ranks, 12, in_place=in_place)
-    sizes = [len(program.layout.array(rank, Space.INPUT)) for rank in range(ranks)]
-    inputs = [RandomArray(size, program.dtype, 0, rank) for rank, size in enumerate(sizes)]
+    inputs = random_inputs(program, seed=0)
     whole = with_data(job_of(program), program, inputs)
     exec_job(whole, "reference").check()
     rejected = 0
