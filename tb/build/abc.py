@@ -47,7 +47,7 @@ def search(name: str, problem: bytes, cycles: int, solver: Solver, seconds: int)
         try:
             printed = tool.run([*limited, "yosys-abc", "-s", "-c", script], folder)
         except tools.ToolFailure as failure:
-            if any(f"status {status}:" in str(failure) for status in _KILLED):
+            if failure.status in _KILLED:
                 raise OutOfTime from None
             raise
         (folder / "problem.aig").unlink()

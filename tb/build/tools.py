@@ -75,6 +75,7 @@ class ToolFailure(ToolError):
         lines = output.strip().splitlines()
         complaints = [line for line in lines if "error" in line.lower()] or lines[-1:]
         super().__init__(f"{program} failed with status {status}: {''.join(complaints[:1])}")
+        self.status = status
         self.output = output
 
 

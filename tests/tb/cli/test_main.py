@@ -47,7 +47,7 @@ def test_tools_lists_what_is_found_and_what_is_not(tmp_path):
     ("arguments", "status", "complaint"),
     [
         (["rtl", "motor", "-o", "out"], 2, "no block is called 'motor'; there are engine"),
-        (["rtl", "engine", "-o", __file__], 2, "cannot make the folder"),
+        (["rtl", "engine", "-o", __file__], 2, "is not a folder"),
         (["tools", "questa"], 2, "no tool is called 'questa'"),
         (["tools", "--install"], 3, "downloads are forbidden"),
     ],
