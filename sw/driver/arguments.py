@@ -1,8 +1,9 @@
-"""Whether buffers suit a program."""
+"""Checks of what callers pass: ranks, programs, and whether buffers suit those."""
 
 from collections.abc import Sequence
 
 from msgengine.hw.abi.wqe import ELEMENT_BYTES
+from msgengine.sw.checks import whole_number
 from msgengine.sw.compiler import Program
 from msgengine.sw.driver.buffer import Buffer
 from msgengine.sw.driver.chip import Chip
@@ -76,3 +77,7 @@ def check_list(
         if buffer.addr % alignment:
             raise UsageError(f"{place} at {buffer.addr:#x} is not aligned to its elements")
     return list(buffers)
+
+
+def checked_rank(rank: int, chips: Sequence[Chip]) -> int:
+    return whole_number("rank", rank, most=len(chips) - 1)

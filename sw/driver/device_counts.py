@@ -3,64 +3,61 @@
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
-from typing import TYPE_CHECKING
 
 from msgengine.hw.abi.wqe import SEMAPHORE_BYTES
 from msgengine.sw.compiler.device_counts import CountsBinding, DeviceAllToAllv
 from msgengine.sw.device import Region
 from msgengine.sw.driver.arguments import check_list
 from msgengine.sw.driver.buffer import Buffer
+from msgengine.sw.driver.loader import Loader, watchdog_for
 from msgengine.sw.driver.trigger import Trigger
 from msgengine.sw.driver.work import Work
 from msgengine.sw.errors import UsageError
-
-if TYPE_CHECKING:
-    from msgengine.sw.driver.stream import Stream
 
 _PACKETS = 2
 
 
 def bind_device_counts(
-    stream: "Stream",
+    loader: Loader,
     program: DeviceAllToAllv,
     buffers: Mapping[str, Sequence[Buffer]],
     watchdog_log2: int | None,
     trigger: Trigger | None,
 ) -> Work:
     """`buffers` has each rank's under the names that `DeviceAllToAllv.size` takes."""
-    if not isinstance(program, DeviceAllToAllv) or program.topology != stream._simulation.topology:
+    if not isinstance(program, DeviceAllToAllv) or program.topology != loader.topology:
         raise UsageError("expected a program from this cluster's compile_device_all_to_all_v")
-    if trigger is not None and stream._queue.slots < _PACKETS:
+    if trigger is not None and loader.queue.slots < _PACKETS:
         raise UsageError(f"a triggered run takes {_PACKETS} slots; make a stream with more")
-    chips = [stream._chips[rank] for rank in program.group]
+    chips = [loader.chips[rank] for rank in program.group]
     for name, listed in buffers.items():
         check_list(name, chips, listed, [program.size(0, name)] * len(chips))
     given = [buffer for listed in buffers.values() for buffer in listed]
     if len(set(given)) < len(given):
         raise UsageError("a rank's input, output and two buffers of counts must all differ")
-    watchdog_log2 = stream._watchdog(watchdog_log2, trigger, program.most_bytes)
+    watchdog_log2 = watchdog_for(watchdog_log2, trigger, program.most_bytes)
 
     with ExitStack() as undo:
         bindings, tables = {}, []
         for position, rank in enumerate(program.group):
-            tables.append(table := stream._allocate_fast(rank, program.table_bytes))
+            tables.append(table := loader.allocate_fast(rank, program.table_bytes))
             undo.callback(table.free)
             regions = {name: _region(listed[position]) for name, listed in buffers.items()}
-            qps = stream._hold(program.group, position, program.links(position), undo)
+            qps = loader.hold(program.group, position, program.links(position), undo)
             bindings[position] = CountsBinding(**regions, table=_region(table), qps=qps)
             table.write(program.table(position, bindings[position]))
 
         graphs = {program.group[at]: program.moving(at, each) for at, each in bindings.items()}
-        moving = stream._load(graphs, watchdog_log2, signal=trigger)
+        moving = loader.load(graphs, watchdog_log2, signal=trigger)
         undo.callback(moving.free)
         graphs = {
             rank: program.planning(at, bindings[at], moving._images[rank].starts)
             for at, rank in enumerate(program.group)
         }
-        work = stream._load(graphs, watchdog_log2, gate=trigger)
+        work = loader.load(graphs, watchdog_log2, gate=trigger)
         reset = partial(_clear_semaphores, program, tables)
-        stream._resets.append(reset)
-        undo.callback(stream._resets.remove, reset)
+        loader.resets.append(reset)
+        undo.callback(loader.resets.remove, reset)
         work._resources = undo.pop_all()
     work._next = moving
     moving._buffers += [*given, *tables]

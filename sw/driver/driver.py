@@ -9,6 +9,7 @@ from msgengine.hw.config import FULL
 from msgengine.sw.checks import whole_number
 from msgengine.sw.device import Simulation
 from msgengine.sw.driver import health
+from msgengine.sw.driver.arguments import checked_rank
 from msgengine.sw.driver.buffer import Buffer
 from msgengine.sw.driver.chip import Chip
 from msgengine.sw.driver.cores import start_cores
@@ -26,7 +27,7 @@ from msgengine.sw.names import choose
 STREAM_CONTEXTS = FULL.contexts // FULL.streams
 """A stream's share of each engine, unless it asks for another."""
 
-SEQUENCERS = {name: name for name in ("hardware", "firmware")}
+SEQUENCERS = ("hardware", "firmware")
 
 
 class Driver:
@@ -162,4 +163,4 @@ class Driver:
         self.simulation.close()
 
     def chip(self, rank: int) -> Chip:
-        return self._chips[whole_number("rank", rank, most=len(self._chips) - 1)]
+        return self._chips[checked_rank(rank, self._chips)]

@@ -1,40 +1,30 @@
 """A stream: work that runs in order, on contexts and QPs that are its own."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack, suppress
-from typing import Any
+from contextlib import suppress
 
-from msgengine.hw.abi.format import LINE_BYTES
-from msgengine.hw.abi.packet import DESCRIPTOR, MAX_WATCHDOG_LOG2
 from msgengine.hw.abi.status import Status
 from msgengine.sw.checks import whole_number
-from msgengine.sw.compiler import Binding, Link, Program
+from msgengine.sw.compiler import Program
 from msgengine.sw.compiler.device_counts import DeviceAllToAllv
 from msgengine.sw.debug.hang import explain_hang
 from msgengine.sw.device import Simulation
 from msgengine.sw.driver import health
-from msgengine.sw.driver.arguments import agreed_program, check_buffers
+from msgengine.sw.driver.arguments import checked_rank
 from msgengine.sw.driver.buffer import Buffer
 from msgengine.sw.driver.chip import Chip
 from msgengine.sw.driver.connections import Connections
-from msgengine.sw.driver.cores import has_call, restart_failed_cores, start_cores
+from msgengine.sw.driver.cores import restart_failed_cores
 from msgengine.sw.driver.device_counts import bind_device_counts
 from msgengine.sw.driver.flushes import await_flushes
+from msgengine.sw.driver.loader import Loader, Wqes, watchdog_for
 from msgengine.sw.driver.polling import Polling
 from msgengine.sw.driver.queue import Batch, Queue
 from msgengine.sw.driver.records import Completion, DeviceError, hung
 from msgengine.sw.driver.routines import explain_traps, stop_launched_subgraphs
 from msgengine.sw.driver.trigger import Trigger
-from msgengine.sw.driver.work import Image, Work
+from msgengine.sw.driver.work import Work
 from msgengine.sw.errors import UsageError
-from msgengine.sw.firmware import shipped_firmware
-from msgengine.sw.schedule import Space
-from msgengine.sw.wqe import Subgraph
-
-WATCHDOG_LOG2 = 24
-"""About 9 ms. An engine sleeps while it waits, so a long watchdog costs no simulation time."""
-
-Wqes = Subgraph | bytes
 
 
 class Stream:
@@ -55,8 +45,7 @@ class Stream:
         self._polling = polling
         self._connections = Connections(chips)
         self._settled_connections = 0
-        self._triggers: list[Trigger] = []
-        self._resets: list[Callable[[], None]] = []  # of semaphores, after a failure
+        self._loader = Loader(simulation, chips, queue, self._connections, allocate)
 
     def connect(self, a: int, b: int, *, nic: int = 0, channel: int = 0) -> tuple[int, int]:
         """The QP numbers, on rank `a` and on rank `b`, of a two-way connection between them.
@@ -72,11 +61,11 @@ class Stream:
 
         Until it is freed, the cluster's WAITs poll more often: see `Driver.limit_polls`.
         """
-        self._triggers.append(trigger := Trigger(self._allocate, len(self._chips)))
-        self._resets.append(trigger._reset)
+        self._loader.triggers.append(trigger := Trigger(self._allocate, len(self._chips)))
+        self._loader.resets.append(trigger._reset)
         self._polling.count_trigger(+1)
-        trigger._held.callback(self._triggers.remove, trigger)
-        trigger._held.callback(self._resets.remove, trigger._reset)
+        trigger._held.callback(self._loader.triggers.remove, trigger)
+        trigger._held.callback(self._loader.resets.remove, trigger._reset)
         trigger._held.callback(self._polling.count_trigger, -1)
         return trigger
 
@@ -95,7 +84,7 @@ class Stream:
         """
         if not isinstance(subgraphs, Mapping):
             raise UsageError("load takes a dictionary from each rank to its subgraphs")
-        return self._load(subgraphs, self._watchdog(watchdog_log2, trigger), trigger, trigger)
+        return self._loader.load(subgraphs, watchdog_for(watchdog_log2, trigger), trigger, trigger)
 
     def bind(
         self,
@@ -110,24 +99,7 @@ class Stream:
 
         In place, there are no `outputs`. Ranks that compiled apart give a list, which must agree.
         """
-        program = agreed_program(program, self._simulation.topology)
-        chips = [self._chips[rank] for rank in program.group]
-        spaces = check_buffers(program, chips, inputs, outputs)
-        with ExitStack() as undo:
-            scratch = spaces[Space.SCRATCH] = []
-            for position in range(len(chips)):
-                scratch.append(self._allocate_scratch(program, position))
-                undo.callback(scratch[-1].free)
-            subgraphs = {
-                rank: self._encode_program(program, position, spaces, undo)
-                for position, rank in enumerate(program.group)
-            }
-            most_bytes = max(buffer.size for buffers in spaces.values() for buffer in buffers)
-            watchdog_log2 = self._watchdog(watchdog_log2, trigger, most_bytes)
-            work = self._load(subgraphs, watchdog_log2, trigger, trigger)
-            work._resources = undo.pop_all()
-        work._buffers += [buffer for buffers in spaces.values() for buffer in buffers]
-        return work
+        return self._loader.bind(program, inputs, outputs, watchdog_log2, trigger)
 
     def bind_device_all_to_all_v(
         self,
@@ -143,14 +115,14 @@ class Stream:
         """The same for an AllToAllv that, in each run, reads `send_counts` and writes the other."""
         counts = {"send_counts": send_counts, "recv_counts": recv_counts}
         buffers = {"input": inputs, "output": outputs, **counts}
-        return bind_device_counts(self, program, buffers, watchdog_log2, trigger)
+        return bind_device_counts(self._loader, program, buffers, watchdog_log2, trigger)
 
     def enqueue(self, *works: Work) -> None:
         """Queue work without starting it. On a full ring, start it and wait for a free slot."""
         for work in works:
             if not isinstance(work, Work):
                 raise UsageError(f"expected work from load or bind, not {type(work).__name__}")
-            work._check_runs_on(self)
+            work._check_made_by(self._loader)
         self._catch_up()
         if self._settled_connections != self._connections.opened:
             self._settle()
@@ -203,15 +175,8 @@ class Stream:
         if self._queue.idle and self._connections.outdated:
             self._reopen()
 
-    def _prepare_cores(self, subgraphs: Mapping[int, Sequence[bytes]]) -> None:
-        callers = (
-            self._chips[rank] for rank, each in subgraphs.items() if any(map(has_call, each))
-        )
-        if unready := [chip for chip in callers if chip.firmware_addr is None]:
-            start_cores(self._simulation, unready, shipped_firmware())
-
     def _recover(self) -> None:
-        for reset in self._resets:
+        for reset in self._loader.resets:
             reset()
         self._reopen()
 
@@ -229,84 +194,4 @@ class Stream:
         self._settled_connections = self._connections.opened
 
     def _rank(self, rank: int) -> int:
-        return whole_number("rank", rank, most=len(self._chips) - 1)
-
-    def _watchdog(self, given: int | None, trigger: Trigger | None, most_bytes: int = 0) -> int:
-        if given is not None:
-            return whole_number("watchdog_log2", given, most=MAX_WATCHDOG_LOG2)
-        # Far longer than any rank can need, even at a byte a cycle.
-        return 0 if trigger else max(WATCHDOG_LOG2, most_bytes.bit_length() + 1)
-
-    def _load(
-        self,
-        subgraphs: Mapping[int, Wqes | Sequence[Wqes]],
-        watchdog_log2: int,
-        gate: Trigger | None = None,
-        signal: Trigger | None = None,
-    ) -> Work:
-        """A packet that waits for one trigger's release, and tells one that it has ended."""
-        encoded = {self._rank(rank): self._encode(rank, each) for rank, each in subgraphs.items()}
-        buffers = []
-        for trigger, wrap in ((gate, Trigger._gate), (signal, Trigger._signal)):
-            if trigger is not None:
-                if trigger not in self._triggers or trigger.buffers[0]._freed:
-                    raise UsageError(f"expected a live trigger of this stream, not {trigger!r}")
-                encoded = {rank: wrap(trigger, rank, each) for rank, each in encoded.items()}
-                buffers = list(trigger.buffers)
-        self._prepare_cores(encoded)
-        placements = self._queue.placements
-        images = {
-            rank: Image.copy_in(self._chips[rank], wqes, placements, watchdog_log2)
-            for rank, wqes in encoded.items()
-        }
-        work = Work(self, images)
-        work._buffers = buffers
-        return work
-
-    def _encode(self, rank: int, subgraphs: Wqes | Sequence[Wqes]) -> list[bytes]:
-        listed: Sequence[Any] = subgraphs if isinstance(subgraphs, list | tuple) else [subgraphs]
-        if not all(isinstance(each, Subgraph | bytes | bytearray) for each in listed):
-            raise UsageError(f"rank {rank}: a subgraph must be a Subgraph or bytes")
-        if len(listed) > (room := len(self._queue.placements)):
-            raise UsageError(
-                f"rank {rank} has {len(listed)} subgraphs, but this stream runs {room} at once; "
-                "make a stream with more contexts"
-            )
-        encoded = [bytes(each) for each in listed]
-        for index, wqes in enumerate(encoded):
-            place = f"rank {rank}, subgraph {index}"
-            if len(wqes) % LINE_BYTES:
-                raise UsageError(f"{place}: {len(wqes)} bytes are not WQEs of {LINE_BYTES} bytes")
-            whole_number(f"{place}: WQEs", len(wqes) // LINE_BYTES, most=DESCRIPTOR["wqes"].max)
-        return encoded
-
-    def _allocate_scratch(self, program: Program, position: int) -> Buffer:
-        allocate = self._allocate_fast if program.scratch_in_sram else self._allocate
-        return allocate(program.group[position], program.size(position, Space.SCRATCH))
-
-    def _allocate_fast(self, rank: int, size: int) -> Buffer:
-        with suppress(UsageError):  # With SRAM full, HBM is as right and only slower.
-            return self._allocate(rank, size, memory="sram")
-        return self._allocate(rank, size)
-
-    def _hold(
-        self, group: Sequence[int], position: int, links: Iterable[Link], resources: ExitStack
-    ) -> dict[Link, int]:
-        qps = {}
-        for link in links:
-            connection = group[position], group[link.peer], link.nic, link.channel
-            qps[link], _ = self._connections.hold(*connection)
-            resources.callback(self._connections.release, *connection)
-        return qps
-
-    def _encode_program(
-        self,
-        program: Program,
-        position: int,
-        spaces: Mapping[Space, Sequence[Buffer]],
-        resources: ExitStack,
-    ) -> list[Subgraph]:
-        qps = self._hold(program.group, position, program.links(position), resources)
-        addresses = {space: buffers[position].addr for space, buffers in spaces.items()}
-        keys = {space: buffers[position].key for space, buffers in spaces.items()}
-        return program.subgraphs(position, Binding(addresses, keys, qps))
+        return checked_rank(rank, self._chips)

@@ -57,8 +57,8 @@ class Image:
 class Work:
     """One or more work packets on each of some ranks. It belongs to the stream that made it."""
 
-    def __init__(self, stream: object, images: Mapping[int, Image]) -> None:
-        self._stream = stream
+    def __init__(self, loader: object, images: Mapping[int, Image]) -> None:
+        self._loader = loader
         self._images = images
         self._buffers: list[Buffer] = []
         self._resources = ExitStack()
@@ -80,8 +80,8 @@ class Work:
     def _packets(self) -> list["Work"]:
         return [self, *(self._next._packets() if self._next else [])]
 
-    def _check_runs_on(self, stream: object) -> None:
-        if self._stream is not stream:
+    def _check_made_by(self, loader: object) -> None:
+        if self._loader is not loader:
             raise UsageError("this work was made by another stream, whose contexts and QPs it uses")
         if self._freed or any(
             buffer._freed for each in self._packets() for buffer in each._buffers

@@ -11,7 +11,7 @@ from msgengine.sw.debug.debugger import Debugger
 from msgengine.sw.device import Simulation
 from msgengine.sw.driver import DeviceError, Driver, Record, Stream
 from msgengine.sw.driver.driver import SEQUENCERS
-from msgengine.sw.driver.stream import WATCHDOG_LOG2
+from msgengine.sw.driver.loader import WATCHDOG_LOG2
 from msgengine.sw.errors import UsageError
 from msgengine.sw.faults import read_fault
 from msgengine.sw.firmware import Firmware
