@@ -96,11 +96,12 @@ class Loader:
                 encoded = {rank: wrap(trigger, rank, each) for rank, each in encoded.items()}
                 buffers = list(trigger.buffers)
         self._prepare_cores(encoded)
-        placements = self.queue.placements
-        images = {
-            rank: Image.copy_in(self.chips[rank], wqes, placements, watchdog_log2)
-            for rank, wqes in encoded.items()
-        }
+        placements, images = self.queue.placements, {}
+        with ExitStack() as undo:
+            for rank, wqes in encoded.items():
+                images[rank] = Image.copy_in(self.chips[rank], wqes, placements, watchdog_log2)
+                undo.callback(self.chips[rank].hbm.free, images[rank].addr)
+            undo.pop_all()
         work = Work(self, images)
         work._buffers = buffers
         return work

@@ -49,3 +49,13 @@ def test_freed_neighbours_join(cluster):
 def test_mistakes(cluster, mistake, message):
     with pytest.raises(UsageError, match=message):
         mistake(cluster.driver, cluster.driver.allocate(0, 8))
+
+
+def test_work_that_one_rank_has_no_room_for_takes_none_on_the_others(cluster):
+    driver, stream = cluster.driver, cluster.driver.stream()
+    first_free = driver.allocate(0, 1)
+    first_free.free()
+    driver.allocate(1, HBM.stop - first_free.addr)
+    with pytest.raises(UsageError, match="rank 1's HBM has no room"):
+        stream.load({0: bytes(64), 1: bytes(64)})
+    assert driver.allocate(0, 1).addr == first_free.addr
