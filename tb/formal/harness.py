@@ -16,6 +16,8 @@ from msgengine.tb.formal.circuit import Circuit, circuit_of
 Conditions = Mapping[str, ValueLike]
 """What holds in every cycle, by the words that a failure is reported with."""
 
+Names = Sequence[str]
+
 _SCOPE = "harness."
 
 
@@ -77,7 +79,8 @@ class Harness:
         self.assumptions: list[str] = []
         self.claims: dict[str, Claim] = {}
         self.cuts: list[str] = []
-        self._narrowed: list[tuple[Sequence[str], dict[int, int]]] = []
+        self._narrowed: list[tuple[Names, Names, dict[int, int]]] = []
+        self._steered: set[str] = set()
         self._probes: dict[str, Signal] = {}
         self._outputs: list[Signal] = []
         self.begun = self.past(1)
@@ -125,10 +128,12 @@ class Harness:
         """Let these signals take any value at any time. That only adds behaviours."""
         self.cuts += names
 
-    def narrow(self, name: str, free: int = 0, value: int = 0, but: Sequence[str] = ()) -> None:
+    def narrow(
+        self, name: str, free: int = 0, value: int = 0, *, only: Names = (), but: Names = ()
+    ) -> None:
         """For covers and faults alone, hold an input at `value`, except for the bits in `free`.
 
-        The claims in `but` keep the whole input.
+        That goes for the claims in `only`, or else for all that are not in `but`.
         """
         held = {}
         for n, bit in enumerate(self.bits(name)):
@@ -136,19 +141,27 @@ class Harness:
                 raise ValueError(f"{name} is no input, so holding it would add behaviours")
             if not free >> n & 1:
                 held[bit >> 1] = (value >> n ^ bit) & 1
-        self._narrowed.append((but, held))
+        self._narrowed.append((only, but, held))
+
+    def steer(self, claim: str, *conditions: ValueLike) -> None:
+        """For one claim's cover and faults alone, take only traces that keep `conditions`."""
+        self._steered.add(claim)
+        self._output(f"{claim}_steering", conditions)
 
     def held_for(self, claim: Claim) -> dict[int, int]:
         """The value of each node that is narrowed."""
-        narrowed = (held for but, held in self._narrowed if claim.name not in but)
-        return {node: value for held in narrowed for node, value in held.items()}
+        values: dict[int, int] = {}
+        for only, but, held in self._narrowed:
+            if claim.name in only if only else claim.name not in but:
+                values |= held
+        return values
 
     def assume(self, name: str, conditions: Conditions) -> None:
         self.assumptions.append(name)
         self._output(name, conditions.values())
 
     def lemma(
-        self, name: str, conditions: Conditions, given: Sequence[str] = (), by: Method = INDUCTION
+        self, name: str, conditions: Conditions, given: Names = (), by: Method = INDUCTION
     ) -> None:
         self._add(Claim(name, (*conditions,), (*given,), by, False, ()), conditions)
 
@@ -156,7 +169,7 @@ class Harness:
         self,
         name: str,
         conditions: Conditions,
-        given: Sequence[str] = (),
+        given: Names = (),
         by: Method = INDUCTION,
         *,
         cover: ValueLike,
@@ -181,8 +194,10 @@ class Harness:
         return set(claim.given).union(*map(self.rests_on, earlier))
 
     def assumed_by(self, claim: Claim) -> list[str]:
+        """What a trace has to keep, to show the claim's cover or a fault."""
         used = self.rests_on(claim)
-        return [name for name in self.assumptions if name in used]
+        steering = [f"{claim.name}_steering"] if claim.name in self._steered else []
+        return [name for name in self.assumptions if name in used] + steering
 
     def _output(self, name: str, conditions: Iterable[ValueLike]) -> None:
         bits = Cat(Value.cast(condition).bool() for condition in conditions)

@@ -18,9 +18,12 @@ def state(h: Harness, config: Config) -> None:
     h.cut(*(f"decoder.strides.{name}" for name in ("separate", "end", "overlaps")))
     h.cut(*(f"decoder.end_of_word{word}" for word in (2, 3, 4)))
     _narrow(h)
+    _one_subgraph(h, "window", config.window + 1, Opcode.NOP, Opcode.COPY)
+    _one_subgraph(h, "axi_semaphore", 1, Opcode.SET, Opcode.SET)
 
     fetch = Reads(h, "m_axi_fetch")
     supply = Supply(h, config, fetch)
+    h.steer("window", fetch.r.valid == supply.owed[0].any())
     flight = Flight(h, config, supply)
     rings = ports.prove_ring_writes(h)
     completions.prove(h, config, supply, flight)
@@ -46,3 +49,20 @@ def _narrow(h: Harness) -> None:
         h.narrow(name, but=["axi_lite", "axi_request", "queue_has_room"])
     for name in ("ibus__stb", "dbus__stb"):
         h.narrow(f"core.bus.{name}")
+
+
+def _one_subgraph(h: Harness, claim: str, wqes: int, one: Opcode, other: Opcode) -> None:
+    """For the longest traces: one context, launched at once, with a choice of two opcodes."""
+    held = {
+        "s_axis_tvalid": 1,
+        "s_axis_tdest": posted.ADDRESS.pack(kind=posted.Kind.LAUNCH),
+        "s_axis_tdata": posted.LAUNCH.pack(version=VERSION, wqes=wqes),
+        "m_axis_tready": 1,
+        "m_axi_fetch_rid": 0,
+        "nmc_done_tag": 0,
+        "nmc_done_status": 0,
+    }
+    for name, value in held.items():
+        h.narrow(name, value=value, only=[claim])
+    free = WQES[Opcode.SET].pack(opcode=one ^ other, add=1)
+    h.narrow("m_axi_fetch_rdata", free, HEADER.pack(version=VERSION, opcode=one), only=[claim])

@@ -5,7 +5,7 @@ from amaranth.hdl import ValueLike
 
 from msgengine.hw.abi.events import Lane
 from msgengine.hw.config import Config
-from msgengine.hw.engine.layouts import Unit
+from msgengine.hw.engine.layouts import Layouts, Unit
 from msgengine.tb.formal.engine.flight import Flight
 from msgengine.tb.formal.engine.supply import Subgraph, Supply, flow_of
 from msgengine.tb.formal.harness import Harness, Stuck, implies
@@ -43,7 +43,8 @@ def prove(h: Harness, config: Config, supply: Supply, flight: Flight) -> None:
     )
     awaited = [_awaited(h, config, flight, each) for each in supply.subgraphs]
     first, board = supply.subgraphs[0], "sequencer.context0.scoreboard"
-    faults = {"wait": Stuck(f"{board}.fenced", 0)}
+    # Two stalls each hold what follows a WAIT, so its fault lies before both.
+    faults = {"wait": Stuck(f"{board}.head", 0, bit=Layouts(config).control["fence"].offset)}
     for rule, earlier in awaited[0].items():
         # The head waits for this rule alone, and issues once that is met.
         others = Cat(wqes for other, wqes in awaited[0].items() if other != rule)

@@ -58,7 +58,7 @@ def prove(h: Harness, config: Config, supply: Supply, fetch: Reads, rings: Write
         {**conditions, **reads.rules, **writes.rules},
         given=["memory_answers_semaphores", "prefetch", "heads", "accounts"],
         cover=writes.aw.stalled & writes.aw["lock"],
-        faults=[Stuck("semaphore.turn.advance", 1)],
+        faults=[Stuck("semaphore.sending", 0)],
     )
     posted = Channel(h, "m_axis_t")
     outputs = posted, fetch.ar, reads.ar, writes.aw, writes.w, rings.aw, rings.w

@@ -101,8 +101,8 @@ class Supply:
         self._indexes += [*(Signal(low, name=f"index{stage}") for stage in range(1, LATENCY))]
         h.m.d.sync += Cat(self._indexes[1:]).eq(Cat(self._indexes[:-1]))
         self.subgraphs = [Subgraph(h, config, n, self._line[-1]) for n in range(config.contexts)]
-        self._owed = [fetch.owed(n, config.prefetch) for n in range(config.contexts)]
-        answered = implies(fetch.r.valid, Array(self._owed)[fetch.r["id"]])
+        self.owed = [fetch.owed(n, config.prefetch) for n in range(config.contexts)]
+        answered = implies(fetch.r.valid, Array(self.owed)[fetch.r["id"]])
         h.assume("memory_answers_fetches", {"only beats that were asked for": answered})
 
         h.lemma("front_end", self._front_end(), by=induction(LATENCY))
@@ -170,7 +170,7 @@ class Supply:
                 served, h["fetcher.left"] == h[f"fetcher.remaining{n}"]
             ),
             "every held place is accounted for": held
-            == self._owed[n] + ones(coming) + here + h["fetcher.released"][n],
+            == self.owed[n] + ones(coming) + here + h["fetcher.released"][n],
             "an ended subgraph holds none": implies(
                 each.is_in(ContextState.IDLE, ContextState.REPORTING), held == 0, ~served
             ),

@@ -5,6 +5,7 @@ from amaranth.utils import exact_log2
 
 from msgengine.hw.abi.wqe import DataType, Operator
 from msgengine.hw.config import Config
+from msgengine.hw.lib.axi import PAGE_BYTES
 from msgengine.hw.nmc.bursts import read_burst_beats
 from msgengine.hw.nmc.command import command_layout
 from msgengine.hw.nmc.job import span_layout
@@ -34,10 +35,11 @@ def state(h: Harness, config: Config) -> None:
 
 
 def _narrow(h: Harness, config: Config) -> None:
-    """Traces are made of short copies and sums, near address 0."""
+    """Traces are made of short copies and sums, whose sources start just before a page ends."""
     layout = command_layout(config)
     free = layout.const({"tag": 3, "copy": 1, "length": 0x30, "sources": 1, "dst": 0x70})
-    fixed = layout.const({"dtype": DataType.FLOAT32, "op": Operator.SUM, "sources": 2})
+    sources = dict.fromkeys(("src_a", "src_b"), PAGE_BYTES - config.nmc_bytes)
+    fixed = layout.const({"dtype": DataType.FLOAT32, "op": Operator.SUM, "sources": 2, **sources})
     h.narrow("command__payload", free.as_bits(), fixed.as_bits())
     for name in ("a_rdata", "a_rresp", "b_rdata", "b_rresp", "s_bresp"):
         h.narrow(f"m_axi_{name}")
