@@ -12,6 +12,10 @@ from msgengine.tb.build.design import Design
 # A rule, the messages that are waived, and why.
 _Waiver = tuple[str, str, str]
 
+_SPARE_PINS = (
+    *(f"iBusWishbone_{name}" for name in ("CYC", "CTI", "BTE", "WE", "SEL", "DAT_MOSI")),
+    *(f"dBusWishbone_{name}" for name in ("CYC", "CTI", "BTE")),
+)
 _GENERATED: list[_Waiver] = [
     ("DECLFILENAME", "*", "One file holds a top and its submodules."),
     (
@@ -38,10 +42,22 @@ _GENERATED: list[_Waiver] = [
         "*",
         "A default is assigned before each `case`. LATCH, which would show if not, is not waived.",
     ),
+    *(
+        ("PINMISSING", f"*'{pin}'*", "An output of the processor that the bus has no use for.")
+        for pin in _SPARE_PINS
+    ),
 ]
 _THIRD_PARTY: list[_Waiver] = [
-    (rule, "*", "The processor's file is as its authors published it.")
-    for rule in ("DECLFILENAME", "UNUSEDSIGNAL", "UNUSEDPARAM")
+    *(
+        (rule, "*", "The processor's file is as its authors published it.")
+        for rule in ("DECLFILENAME", "UNUSEDSIGNAL", "UNUSEDPARAM")
+    ),
+    ("WIDTHTRUNC", "*Assign RHS's SHIFTR generates *", "SpinalHDL drops the bits shifted in."),
+    ("PROCASSINIT", "*'CsrPlugin_m*", "The cycle and instruction counters, which nothing reads."),
+    *(
+        ("UNDRIVEN", f"*{name}'*", "It leads to nothing that the processor reads.")
+        for name in ("fetch_isRemoved", "rsp_bypassTranslation", "IBusCachedPlugin_rspCounter")
+    ),
 ]
 _NOT_WAIVED = (f"{SRAM}.v", f"{CLOCK_GATE}.v")
 
