@@ -6,7 +6,9 @@ import re
 from msgengine.hw.lib.cells import SRAM
 from msgengine.tb.build.design import Design
 
-_INITIAL_VALUE = re.compile(r"^(  reg .* = |    \S+ ?\[\d+\] = )(\d+)'[hd][0-9a-f]+;$", re.M)
+_MODULE = re.compile(r"^module \S*?(\w+) ?\(.*?^endmodule", re.M | re.S)
+_INITIALISER = re.compile(r"^  reg [^\n]*|^  initial begin$.*?^  end$", re.M | re.S)
+_VALUE = re.compile(r"^(.* = )(\d+)'[hd][0-9a-f]+;$", re.M)
 _FILL = """
   integer row, seed = {seed};
   initial begin
@@ -17,19 +19,23 @@ endmodule"""
 
 
 def powered_up(design: Design, seed: int) -> Design:
-    """`design` with other initial values. What has none stays unknown, which is stricter yet."""
+    """`design` with other initial values. What has none stays unknown, which is stricter yet.
+
+    A value depends on its name and its module's, so the two halves of `Twins` power up alike.
+    """
+
+    def scrambled(module: re.Match[str]) -> str:
+        def draw(value: re.Match[str]) -> str:
+            bits = random.Random(f"{seed} {module[1]} {value[1]}").getrandbits(int(value[2]))
+            return f"{value[1]}{value[2]}'h{bits:x};"
+
+        return _INITIALISER.sub(lambda found: _VALUE.sub(draw, found[0]), module[0])
 
     def files() -> dict[str, str]:
-        draw = random.Random(seed).getrandbits
-
-        def scramble(found: re.Match[str]) -> str:
-            return f"{found[1]}{found[2]}'h{draw(int(found[2])):x};"
-
-        changed = {
-            name: _INITIAL_VALUE.sub(scramble, text) for name, text in design.files().items()
-        }
+        changed = {name: _MODULE.sub(scrambled, text) for name, text in design.files().items()}
         if ram := changed.get(f"{SRAM}.v"):
-            changed[f"{SRAM}.v"] = ram.replace("\nendmodule", _FILL.format(seed=draw(31)))
+            fill = _FILL.format(seed=random.Random(seed).getrandbits(31))
+            changed[f"{SRAM}.v"] = ram.replace("\nendmodule", fill)
         return changed
 
     return Design(design.top, files)

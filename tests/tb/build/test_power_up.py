@@ -19,6 +19,15 @@ def test_every_initial_value_is_drawn():
     assert powered_up(DOORBELL, 1).files() != powered_up(DOORBELL, 2).files()
 
 
+def test_logic_is_left_as_it_is():
+    logic = "  always @* begin\n    bits[2] = 32'h0;\n  end\n"
+    state = "  reg [31:0] kept = 32'd0;\n  initial begin\n    rows[2] = 32'h0;\n  end\n"
+    source = f"module top(bits);\n{state}{logic}endmodule\n"
+    text = powered_up(Design("top", lambda: {"top.v": source}), 1).files()["top.v"]
+    assert logic in text
+    assert len(re.findall(r"32'[hd]0;", text)) == 1
+
+
 def test_a_missing_reset_shows_only_after_a_random_power_up(tmp_path):
     (job,) = power_up.jobs_for("doorbell.flushes_when_full", 1)
     whole = select("doorbell.flushes_when_full", long=False).cases[0].definition.design
