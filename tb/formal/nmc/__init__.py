@@ -38,8 +38,16 @@ def _narrow(h: Harness, config: Config) -> None:
     """Traces are made of short copies and sums, whose sources start just before a page ends."""
     layout = command_layout(config)
     free = layout.const({"tag": 3, "copy": 1, "length": 0x30, "sources": 1, "dst": 0x70})
-    sources = dict.fromkeys(("src_a", "src_b"), PAGE_BYTES - config.nmc_bytes)
-    fixed = layout.const({"dtype": DataType.FLOAT32, "op": Operator.SUM, "sources": 2, **sources})
+    start = PAGE_BYTES - config.nmc_bytes
+    fixed = layout.const(
+        {
+            "dtype": DataType.FLOAT32,
+            "op": Operator.SUM,
+            "sources": 2,
+            "src_a": start,
+            "src_b": start,
+        }
+    )
     h.narrow("command__payload", free.as_bits(), fixed.as_bits())
     for name in ("a_rdata", "a_rresp", "b_rdata", "b_rresp", "s_bresp"):
         h.narrow(f"m_axi_{name}")
