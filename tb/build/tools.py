@@ -37,7 +37,7 @@ class _Recipe:
 _RECIPES = {
     "verilator": _Recipe("verilator", "--version", "5.036", "5.052", libraries=("zlib", "lz4-c")),
     "icarus": _Recipe("iverilog", "-V", oldest="11.0", pinned="13_0"),
-    "yosys": _Recipe("yosys", "-V", oldest="0.62", pinned="0.69"),
+    "yosys": _Recipe("yosys", "-V", oldest="0.69", pinned="0.69"),
 }
 NAMES = tuple(_RECIPES)
 
