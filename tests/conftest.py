@@ -2,6 +2,7 @@
 
 import runpy
 import shutil
+import signal
 from pathlib import Path
 
 import ml_dtypes
@@ -11,6 +12,9 @@ import pytest
 ROOT = Path(__file__).resolve().parents[1]
 SOURCES = ["hw", "sw", "tb", ".pkg", "Makefile", "pyproject.toml", "LICENSE", "README.md"]
 SOURCES += ["requirements.lock", "requirements-test.lock", ".gitignore"]
+
+# A shell's background job ignores Ctrl-C, and so would the children that some tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _random_arrays(ranks, count, dtype="float32", seed=0):

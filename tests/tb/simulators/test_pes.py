@@ -44,8 +44,10 @@ def story(cluster):
     stream.enqueue(*[stream.bind(sums, window.buffers, trigger=trigger)] * 2)
     launch = driver.launch(sender, receiver)
     stream.start()
-    results = launch.wait()
+    # Not yet `wait`, whose freeing of the PEs' memory may come before the stream's last record.
+    assert None not in launch._reports()
     assert driver.simulation.traffic().host_accesses_during_run == 0
+    results = launch.wait()
     stream.wait()
     for result in results:
         np.testing.assert_array_equal(list(result.loaded.values()), [4 * DATA])
