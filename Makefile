@@ -73,7 +73,7 @@ lint: venv-for-tests ## Style, types, the import rule, and formats against docs/
 	@$(BIN)/msgengine wqe diff docs/layout.json
 
 clean: ## Delete builds and results; keep .venv and the tools
-	find sim_build -mindepth 1 -maxdepth 1 ! -name README.md -exec rm -rf {} +
+	[ ! -d sim_build ] || find sim_build -mindepth 1 -maxdepth 1 ! -name README.md -exec rm -rf {} +
 
 venv:
 	@command -v "$(PYTHON)" >/dev/null || { echo "error: $(PYTHON) is missing; install Python 3.11 or newer" >&2; exit 3; }

@@ -9,7 +9,7 @@ import re
 import shutil
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -46,7 +46,7 @@ SYNOPSIS = r"msgengine (wqe( \w+)?|run|perf|exec|verify|compile|rtl)( (--[\w-]+|
 @dataclass(frozen=True)
 class Command:
     line: str
-    shown: str = ""
+    shown: str = field(default="", compare=False)
 
     @property
     def run_elsewhere(self):
@@ -119,6 +119,8 @@ def shell(line, folder):
 def write_the_users_files(folder):
     """What the pages take for granted that their reader has."""
     encoder = re.search(r"```c\n(.*?)```", (ROOT / "docs/wqe.md").read_text(), re.DOTALL)[1]
+    encoded = "REDUCE count=256 dtype=float32 op=sum sources=2 dst=0x1000 src_a=0x2000 src_b=0x3000"
+    (folder / "expected.txt").write_text(encoded)
     (folder / "encoder.c").write_text(encoder)
     (folder / "mine.bin").write_bytes(wqe.encode("COPY dst=64 src=0 length=64"))
     shutil.copy(ROOT / "examples/checksum.c", folder / "mine.c")
