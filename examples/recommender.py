@@ -8,6 +8,7 @@ third. The dense layers are on every rank, and DDP averages their gradients with
 """
 
 import argparse
+import gc
 from collections import defaultdict
 
 import torch
@@ -99,6 +100,7 @@ def main():
             print(f"step {step:2}  loss {loss:.7f}")
     if dist.get_rank() == 0 and arguments.backend == "msgengine":
         report()
+    gc.collect()  # DDP holds the group, and gloo's threads must end before Python does
     dist.destroy_process_group()
 
 

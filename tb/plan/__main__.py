@@ -11,7 +11,7 @@ _INTRODUCTION = """\
 # Test plan
 
 Each row is a feature of an RTL block, the [cases](benches.md) that check it, and its functional
-cover points. A test is given as for `make sim TEST=`: a case's name, or the start of
+cover points. A test is given as for `TEST` of `make sim`: a case's name, or the start of
 several. A number after a point counts its bins. Every bin must be hit by one of its own row's
 tests: [coverage.md](coverage.md) has the method.
 
