@@ -19,7 +19,7 @@ jobs:
   make:
     name: make ${{ matrix.target }}
     runs-on: ubuntu-24.04
-    timeout-minutes: 120
+    timeout-minutes: 300
     strategy:
       fail-fast: false
       matrix:
@@ -49,6 +49,8 @@ jobs:
           restore-keys: builds-${{ runner.os }}-${{ runner.arch }}-
       - name: Install GTKWave, which one test opens
         run: sudo apt-get update && sudo apt-get install -y --no-install-recommends gtkwave xvfb xauth
+      - name: Install PyTorch, without which its tests are skipped and make signoff fails
+        run: make venv && .venv/bin/pip install --quiet -c requirements.lock torch==2.13.0
       - run: make ${{ matrix.target }}
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
