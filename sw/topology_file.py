@@ -11,7 +11,9 @@ from typing import Any
 from msgengine.hw.config import FULL
 from msgengine.sw.checks import whole_number
 from msgengine.sw.errors import UsageError
+from msgengine.sw.infile import read_file
 from msgengine.sw.names import quoted
+from msgengine.sw.text import plain_text
 from msgengine.sw.topology import Topology, checked_field
 
 VERSION = 1
@@ -29,8 +31,9 @@ def read_topology(
     """
     if ranks is not None:
         checked_field("ranks", ranks)
+    raw = read_file(Path(path), _MOST_BYTES)
     try:
-        values = _values(_parse(Path(path)))
+        values = _values(_parse(raw))
         values["ranks"] = ranks or values.get("ranks", default_ranks)
         if values["ranks"] is None:
             raise UsageError("it does not say how many ranks there are, and nor does the caller")
@@ -39,20 +42,12 @@ def read_topology(
         raise UsageError(f"{path}: {error}") from None
 
 
-def _parse(path: Path) -> dict[str, Any]:
-    try:
-        with path.open("rb") as file:
-            raw = file.read(_MOST_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"cannot read it: {error.strerror}") from None
-    if len(raw) > _MOST_BYTES:
-        raise UsageError(f"a topology file has {_MOST_BYTES:,} bytes at most")
+def _parse(raw: bytes) -> dict[str, Any]:
     is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     # Only comments can hold other than ASCII, so a wrong guess at the encoding does no harm.
-    text = raw.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
-    text = text.replace("\xa0", " ")  # as pasted from a web page
+    text = plain_text(raw, "utf-16" if is_utf16 else "utf-8")
     try:
-        return tomllib.loads("\n".join(text.replace("\r\n", "\n").split("\r")))
+        return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
         raise UsageError(f"not TOML of the form `key = value`: {cause}") from None

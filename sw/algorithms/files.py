@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from msgengine.sw.errors import Error, UsageError
-from msgengine.sw.wqe.files import read_file
+from msgengine.sw.infile import read_file
 
 _MOST_BYTES = 1 << 20
 

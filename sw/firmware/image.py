@@ -11,10 +11,10 @@ from msgengine.hw.abi.core import CORE_IMAGE, IMAGE
 from msgengine.hw.abi.format import LINE_BYTES, VERSION
 from msgengine.hw.abi.registers import MAGIC
 from msgengine.sw.errors import UsageError
+from msgengine.sw.infile import read_file
 from msgengine.sw.outfile import write_file
-from msgengine.sw.wqe.files import read_file
+from msgengine.sw.text import as_text
 from msgengine.sw.wqe.files.hex_words import read_plain_hex
-from msgengine.sw.wqe.files.text import as_text
 
 SHIPPED = Path(__file__).with_name("firmware.hex")
 """`python -m msgengine.sw.firmware` writes it."""

@@ -1,4 +1,4 @@
-"""JSON as people write it, read so that every complaint names its place."""
+"""A JSON document, read so that every complaint names its place."""
 
 import json
 import re
@@ -11,16 +11,14 @@ from typing import Any, NoReturn, TypeVar
 
 from msgengine.sw.checks import whole_number
 from msgengine.sw.errors import UsageError
+from msgengine.sw.infile import read_file
+from msgengine.sw.json_text import json_document
 from msgengine.sw.names import quoted
 from msgengine.sw.sizes import parse_size
-from msgengine.sw.wqe.files.text import without_last_commas
 
 T = TypeVar("T")
 
 _MOST_BYTES = 32 << 20
-# Strings and comments match to their end or the text's, so no input makes the search start over.
-_STRING = r'("(?:[^"\\\n]|\\.)*+"?)'
-_COMMENT = re.compile(_STRING + r"|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -97,38 +95,14 @@ class Node:
 
 
 def read_document(path: Path) -> Node:
-    """UTF-8, -16 or -32, with or without a BOM, and with comments and last commas as in C."""
-    top = Node(None, str(path))
-    if path.stat().st_size > _MOST_BYTES:
-        top.refuse(f"it is larger than {_MOST_BYTES >> 20} MiB; keep data in files of its own")
-    data = path.read_bytes()
+    """UTF-8, -16 or -32, with or without a BOM. Strictly so, since it holds files' names."""
+    top, data = Node(None, str(path)), read_file(path, _MOST_BYTES)
     try:
         text = data.decode(json.detect_encoding(data))
-        text = without_last_commas(_COMMENT.sub(_blank, text))
-        if not text.strip():
-            top.refuse("it is empty")
-        with top.blamed():
-            return Node(json.loads(text, object_pairs_hook=_without_repeats), top.source)
-    except json.JSONDecodeError as error:
-        top.refuse(f"line {error.lineno}, column {error.colno}: not JSON: {error.msg}")
     except UnicodeDecodeError as error:
         top.refuse(f"byte {error.start} is not {error.encoding}; save it as UTF-8")
-    except (RecursionError, ValueError):
-        top.refuse("it is nested too deeply, or has a number of thousands of digits")
-
-
-def _blank(match: re.Match[str]) -> str:
-    """Strings stay. The rest becomes spaces, so that errors keep their line and column."""
-    return match[1] or re.sub(r"[^\n]", " ", match[0])
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found = {}
-    for key, value in pairs:
-        if key in found:
-            raise UsageError(f"the key {quoted(key)} appears twice in one object")
-        found[key] = value
-    return found
+    with top.blamed():
+        return Node(json_document(text), top.source)
 
 
 def _parse_number(text: str) -> int | None:

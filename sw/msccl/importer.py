@@ -10,12 +10,12 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from msgengine.sw.errors import RunError
+from msgengine.sw.infile import read_file
 from msgengine.sw.msccl.dataflow import Dataflow, Value
 from msgengine.sw.msccl.judge import judge
 from msgengine.sw.msccl.model import Algorithm
 from msgengine.sw.msccl.parser import MOST_BYTES, parse
 from msgengine.sw.schedule import Chunk, Schedule
-from msgengine.sw.wqe.files import read_file
 
 Functions = dict[str, Callable[[Schedule], None]]
 

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from msgengine.sw.infile import read_file
 from msgengine.sw.msccl.dataflow import Dataflow
 from msgengine.sw.msccl.model import Algorithm
 from msgengine.sw.msccl.order import Order
 from msgengine.sw.msccl.parser import MOST_BYTES, parse
 from msgengine.sw.names import counted
 from msgengine.sw.verify.problems import Findings, Verdict
-from msgengine.sw.wqe.files import read_file
 
 
 def verify_file(path: Path) -> Verdict:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from msgengine.sw.errors import UsageError
+from msgengine.sw.infile import name_of, read_file
+from msgengine.sw.json_text import json_document
 from msgengine.sw.names import quoted
-from msgengine.sw.wqe.files import name_of, read_file
-from msgengine.sw.wqe.files.json_wqes import json_documents
-from msgengine.sw.wqe.files.text import as_text
+from msgengine.sw.text import as_text
 
 _MOST_BYTES = 4 << 20
 _LONGEST_NAME = 100
@@ -45,10 +45,9 @@ class Item:
 def read_layout(path: str | os.PathLike[str]) -> Item:
     text = as_text(read_file(path, _MOST_BYTES))
     try:
-        documents = json_documents(text) if text else []
-        if len(documents) != 1:
-            raise UsageError("it does not hold one JSON object")
-        return tree(documents[0])
+        if text is None:
+            raise UsageError("it is binary, not JSON")
+        return tree(json_document(text))
     except UsageError as error:
         raise UsageError(f"{name_of(path)}: {error}; {_CURE}") from None
 

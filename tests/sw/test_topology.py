@@ -83,7 +83,7 @@ def test_the_caller_overrides_the_file_and_the_file_the_default(file):
         ("nics = 2\nNICS = 2", "nics is given twice"),
         ("nics: 2", "line 1"),
         pytest.param("a = " + "[" * 30_000, "nested too deeply", id="deep"),
-        pytest.param("#" * 70_000, "65,536 bytes at most", id="long"),
+        pytest.param("#" * 70_000, "larger than 64 KiB", id="long"),
     ],
 )
 def test_refusals_name_the_file_and_the_key(file, text, message):
@@ -92,7 +92,7 @@ def test_refusals_name_the_file_and_the_key(file, text, message):
 
 
 def test_a_missing_file(tmp_path):
-    with pytest.raises(UsageError, match=r"none\.toml: cannot read it"):
+    with pytest.raises(UsageError, match=r"none\.toml: No such file"):
         msgengine.Cluster(2, "reference", topology=tmp_path / "none.toml")
 
 
@@ -102,3 +102,8 @@ def test_only_payload_between_racks_counts_as_crossing(file):
         path = file(f"ranks = 2\nscale_up_nics = 0\nrack_size = {rack_size}")
         with msgengine.Cluster(sim="reference", topology=path) as cluster:
             assert cluster.all_reduce(arrays, algorithm="ring").cross_rack_bytes == crossing
+
+
+def test_a_name_that_no_file_can_have():
+    with pytest.raises(UsageError, match="null byte"):
+        read_topology("a\0b")

@@ -1,24 +1,22 @@
 """WQEs in files, in the formats that people have them in. docs/wqe-tools.md shows each."""
 
 import os
-import sys
 from collections.abc import Callable
-from pathlib import Path
 
 from msgengine.hw.abi.format import LINE_BYTES
 from msgengine.sw.errors import UsageError
+from msgengine.sw.infile import name_of, read_file
 from msgengine.sw.names import choose
+from msgengine.sw.text import as_text, lines
 from msgengine.sw.wqe.files import c_array, dumps, hex_words, json_wqes
 from msgengine.sw.wqe.files.detect import Reader, reader_for
+from msgengine.sw.wqe.files.limits import MOST_BYTES, TOO_MANY
 from msgengine.sw.wqe.files.listing import read_listing, write_listing
-from msgengine.sw.wqe.files.text import MOST_BYTES, TOO_MANY, as_text, lines
 from msgengine.sw.wqe.hints import length_hint
 
 __all__ = [
     "check_length",
-    "name_of",
     "parse_wqes",
-    "read_file",
     "read_wqes",
     "render_wqes",
     "write_listing",
@@ -52,28 +50,7 @@ _ALIASES = {"bin": "binary", "raw": "binary", "memh": "readmemh", "$readmemh": "
 
 def read_wqes(path: str | os.PathLike[str], format: str | None = None) -> bytes:
     """The bytes of the one or more WQEs in a file. Without `format`, its syntax tells which."""
-    return parse_wqes(read_file(path), format, name_of(path))
-
-
-def name_of(path: str | os.PathLike[str]) -> str:
-    return "standard input" if path == "-" else os.fspath(path)
-
-
-def read_file(path: str | os.PathLike[str], most_bytes: int = MOST_FILE_BYTES) -> bytes:
-    """The content of a file, or of standard input for "-"."""
-    if not isinstance(path, str | os.PathLike):
-        raise UsageError(f"expected a file's path, not {path!r}")
-    try:
-        if path == "-":
-            content = sys.stdin.buffer.read(most_bytes + 1)
-        else:
-            with Path(path).open("rb") as file:
-                content = file.read(most_bytes + 1)
-    except OSError as error:
-        raise UsageError(f"{name_of(path)}: {error.strerror}") from None
-    if len(content) > most_bytes:
-        raise UsageError(f"{name_of(path)}: larger than {most_bytes >> 20} MiB, which is the limit")
-    return content
+    return parse_wqes(read_file(path, MOST_FILE_BYTES), format, name_of(path))
 
 
 def parse_wqes(content: bytes, format: str | None, name: str) -> bytes:

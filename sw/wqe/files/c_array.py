@@ -6,8 +6,9 @@ import re
 from msgengine.hw.abi.format import LINE_BYTES
 from msgengine.sw.errors import UsageError
 from msgengine.sw.names import quoted
+from msgengine.sw.text import LineError, line_at, without_comments
 from msgengine.sw.wqe.fields import split
-from msgengine.sw.wqe.files.text import LineError, check_room, line_at, without_comments
+from msgengine.sw.wqe.files.limits import check_room
 
 _START = re.compile(r"=\s*+(?:&|vec!|bytes\(|bytearray\()?\s*+(?=[\[{])|\A\s*+(?=[\[{0-9])")
 _TOKEN = re.compile(r"[\[\]{},]|[^\s\[\]{},]+")

@@ -7,8 +7,8 @@ from pathlib import PurePath
 from msgengine.hw.abi.wqe import Opcode
 from msgengine.sw.errors import UsageError
 from msgengine.sw.names import quoted
+from msgengine.sw.text import LineError, lines, without_comments
 from msgengine.sw.wqe.files import c_array, dumps, hex_words, json_wqes, listing
-from msgengine.sw.wqe.files.text import LineError, lines, without_comments
 
 Reader = Callable[[str], bytes]
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from msgengine.sw.errors import UsageError
 from msgengine.sw.names import quoted
-from msgengine.sw.wqe.files.text import LineError, check_room, lines, without_comments
+from msgengine.sw.text import LineError, lines, without_comments
+from msgengine.sw.wqe.files.limits import check_room
 
 XXD_ROW = re.compile(r"([0-9a-f]{4,16}):[ \t]+((?:(?:[0-9a-f]{2})++ ?)++)(?:\s(.*))?", re.I)
 HEXDUMP_ROW = re.compile(

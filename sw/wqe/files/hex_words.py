@@ -7,8 +7,9 @@ from contextlib import suppress
 from msgengine.hw.abi.format import LINE_BITS, LINE_BYTES
 from msgengine.sw.errors import UsageError
 from msgengine.sw.names import quoted
+from msgengine.sw.text import LineError, lines, without_comments
 from msgengine.sw.wqe.fields import has_known_header, split
-from msgengine.sw.wqe.files.text import MOST_BYTES, TOO_MANY, LineError, lines, without_comments
+from msgengine.sw.wqe.files.limits import MOST_BYTES, TOO_MANY
 
 _WORD_DIGITS = [2 << power for power in range(LINE_BYTES.bit_length())]
 _ADDRESS = re.compile(r"@\w*")

@@ -1,52 +1,15 @@
 """WQEs in JSON: objects of fields, hex strings, or bytes as numbers."""
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgengine.hw.abi.format import LINE_BYTES, VERSION
 from msgengine.sw.errors import UsageError
+from msgengine.sw.json_text import json_documents
 from msgengine.sw.names import quoted
 from msgengine.sw.wqe.fields import FIELDS, assemble, describe, layout_in, split, word_of
-from msgengine.sw.wqe.files.text import (
-    MOST_WQES,
-    TOO_MANY,
-    LineError,
-    without_comments,
-    without_last_commas,
-)
-
-_SPACE = re.compile(r"\s*")
-
-
-def json_documents(text: str) -> list[Any]:
-    """The values in `text`: one, or several as in JSON Lines. Keys may not repeat."""
-    text = without_last_commas(without_comments(text)).rstrip()
-    decoder = json.JSONDecoder(object_pairs_hook=_object)
-    documents, position = [], 0
-    try:
-        while position < len(text):
-            space = _SPACE.match(text, position)
-            document, position = decoder.raw_decode(text, space.end() if space else position)
-            documents.append(document)
-    except json.JSONDecodeError as error:
-        cause = "it is cut short" if error.pos >= len(text) else error.msg.removesuffix(" at")
-        raise LineError(error.lineno, f"bad JSON at column {error.colno}: {cause}") from None
-    except RecursionError:
-        raise UsageError("the JSON nests too deeply") from None
-    except ValueError:
-        raise UsageError("the JSON holds a number of thousands of digits") from None
-    return documents
-
-
-def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:
-    members: dict[str, object] = {}
-    for key, value in pairs:
-        if key in members:
-            raise UsageError(f"an object has {quoted(key)} twice: {quoted(pairs)}")
-        members[key] = value
-    return members
+from msgengine.sw.wqe.files.limits import MOST_WQES, TOO_MANY
 
 
 def read_json(text: str) -> bytes:

@@ -8,8 +8,9 @@ from msgengine.hw.abi.format import VERSION
 from msgengine.hw.abi.wqe import HEADER
 from msgengine.sw.errors import UsageError
 from msgengine.sw.names import quoted
+from msgengine.sw.text import LineError, lines, without_comments
 from msgengine.sw.wqe.fields import FIELDS, assemble, describe, show, split
-from msgengine.sw.wqe.files.text import MOST_WQES, TOO_MANY, LineError, lines, without_comments
+from msgengine.sw.wqe.files.limits import MOST_WQES, TOO_MANY
 
 _LABEL = re.compile(r"[0-9]+\s*:\s*")
 _VERSION = re.compile(r"version\s+(\S+)", re.IGNORECASE)

@@ -223,6 +223,7 @@ WORD = NOP[::-1].hex()
         ("char a[] = {1};\nchar b[] = {2};", "line 2: a second array"),
         ('[{"opcode": "NOP"},\n', "line 1: bad JSON at column 20: it is cut short"),
         ('[{"opcode": 1}, {"opcode": 16, "qp": 1.0}]', "WQE 1: qp is 1.0"),
+        ('[{"opcode": /* which? */ }]', "line 1: bad JSON at column 26"),
         ('[{"opcode": 1, "opcode": 16}]', "has 'opcode' twice"),
         ('[{"qp": 1}]', "WQE 0: there is no opcode"),
         ('{"version": 2, "wqes": []}', "format version 2"),

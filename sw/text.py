@@ -1,26 +1,20 @@
-"""What the text readers share: encodings, comments, places and the size limit."""
+"""What the readers of text files share: encodings, comments and line numbers."""
 
 import codecs
 import re
 from collections.abc import Iterator
 
-from msgengine.hw.abi.format import LINE_BYTES
 from msgengine.sw.errors import UsageError
-
-MOST_WQES = 1 << 18
-MOST_BYTES = MOST_WQES * LINE_BYTES
-TOO_MANY = f"more than {MOST_WQES:,} WQEs, which is the limit; split the file"
 
 _PRINTABLE = bytes(range(32, 127)) + b"\t\n\v\f\r"
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 _COMMENT = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|(?://|#)[^\n]*|/\*(?:.*?\*/|.*)', re.DOTALL)
 _LEADING_COMMENT = re.compile(r"^[ \t]*+(?:(?://|#)[^\n]*|/\*(?:.*?\*/|.*))", re.DOTALL | re.M)
-_LAST_COMMA = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|,(?=\s*+[\]}])', re.DOTALL)
 _SAMPLE = 1 << 16
 
 
 class LineError(UsageError):
-    """A fault at one line. `read_wqes` adds the file's name."""
+    """A fault at one line. The caller adds the file's name."""
 
     def __init__(self, line: int, cause: str) -> None:
         super().__init__(f"line {line}: {cause}")
@@ -32,8 +26,11 @@ def as_text(content: bytes) -> str | None:
     A WQE always has zero bytes in its reserved bits, and few printable ones.
     """
     encoding = _encoding(content[:_SAMPLE])
-    if encoding is None:
-        return None
+    return None if encoding is None else plain_text(content, encoding)
+
+
+def plain_text(content: bytes, encoding: str) -> str:
+    """Without what editors and web pages add: a BOM, other line ends and no-break spaces."""
     text = content.decode(encoding, errors="replace").replace("\ufeff", "").rstrip("\x1a")
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
 
@@ -65,7 +62,7 @@ def _share_printable(sample: bytes) -> float:
 
 
 def without_comments(text: str, *, whole_lines_only: bool = False) -> str:
-    """`text` without `#`, `//` and `/* */` comments. Everything stays on its line.
+    """`text` without `#`, `//` and `/* */` comments. The rest keeps its line and column.
 
     The text column of a dump can hold any of these, so there only a line's start counts.
     """
@@ -76,14 +73,9 @@ def without_comments(text: str, *, whole_lines_only: bool = False) -> str:
             return found
         if found.startswith("/*") and not found[2:].endswith("*/"):
             raise LineError(line_at(text, match.start()), "this /* comment never ends")
-        return " " + "\n" * found.count("\n")
+        return "\n" * found.count("\n") + " " * len(match[0].rpartition("\n")[2])
 
     return (_LEADING_COMMENT if whole_lines_only else _COMMENT).sub(blank, text)
-
-
-def without_last_commas(text: str) -> str:
-    """JSON with a space for each comma before a closing bracket, which C and Python allow."""
-    return _LAST_COMMA.sub(lambda match: match[1] or " ", text)
 
 
 def line_at(text: str, position: int) -> int:
@@ -97,9 +89,3 @@ def lines(text: str) -> Iterator[tuple[int, str]]:
         number += text.count("\n", counted, match.start())
         counted = match.start()
         yield number, match[0].rstrip()
-
-
-def check_room(size: int, line: int) -> None:
-    """Stop a reader as soon as it has `size` bytes and that is too many."""
-    if size > MOST_BYTES:
-        raise LineError(line, TOO_MANY)
