@@ -17,13 +17,13 @@ class Config:
     streams: int = 4
 
     contexts: int = 8
-    """Subgraphs that one engine runs at once."""
+    """Subgraphs that one engine runs at once. At most 8."""
     window: int = 64
-    """WQEs in flight per context. A power of two."""
+    """WQEs in flight per context. A power of two, at most 64."""
     prefetch: int = 64
     """WQEs fetched ahead per context. A power of two."""
     fetch_burst: int = 16
-    """Most WQEs in one read. A power of two, at most `prefetch`."""
+    """Most WQEs in one read. A power of two, at most `prefetch` and the 64 of a 4 KB page."""
     core_patience_log2: int = 20
     """Outside a routine, firmware fails if it goes 2^this cycles without asking for work."""
 
@@ -44,6 +44,13 @@ class Config:
     def __post_init__(self) -> None:
         types = self.data_types
         limits = {
+            "contexts": (1 <= self.contexts <= 8, "from 1 to 8"),
+            "window": (self.window in (2, 4, 8, 16, 32, 64), "a power of two from 2 to 64"),
+            "prefetch": (self.prefetch > 0 and self.prefetch.bit_count() == 1, "a power of two"),
+            "fetch_burst": (
+                self.fetch_burst in (1, 2, 4, 8, 16, 32, 64) and self.fetch_burst <= self.prefetch,
+                "a power of two, at most 64 and at most prefetch",
+            ),
             "nmc_bytes": (self.nmc_bytes in (8, 16, 32, 64, 128), "a power of two from 8 to 128"),
             "nmc_commands": (self.nmc_commands >= 1, "at least 1"),
             "nmc_buffer_beats": (self.nmc_buffer_beats >= 2, "at least 2"),

@@ -9,6 +9,10 @@ from msgengine.hw.config import FULL
 @pytest.mark.parametrize(
     ("name", "value"),
     [
+        *(("contexts", count) for count in (0, 9)),
+        *(("window", size) for size in (1, 48, 128)),
+        *(("prefetch", size) for size in (0, 48)),
+        *(("fetch_burst", size) for size in (0, 3, 128)),
         *(("nmc_bytes", size) for size in (0, 4, 24, 256)),
         ("nmc_commands", 0),
         ("nmc_buffer_beats", 1),
@@ -16,6 +20,6 @@ from msgengine.hw.config import FULL
         ("data_types", (DataType.INT8, DataType.INT8)),
     ],
 )
-def test_a_size_that_the_nmc_cannot_take_is_refused_by_name(name, value):
+def test_a_size_that_the_rtl_cannot_take_is_refused_by_name(name, value):
     with pytest.raises(ValueError, match=f"Config.{name} must be"):
         replace(FULL, **{name: value})
