@@ -6,8 +6,8 @@ from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from msgengine.hw.abi.packet import WORK_PACKET
-from msgengine.hw.dispatcher.layouts import BURST, LINE_ADDRESS_BITS, PAGE_LINES, strobe
-from msgengine.hw.lib.queues import fire
+from msgengine.hw.dispatcher.layouts import BURST, LINE_ADDRESS_BITS, PAGE_LINES
+from msgengine.hw.lib.queues import fire, pulses
 
 _READ = data.StructLayout({"line": LINE_ADDRESS_BITS, "lines": WORK_PACKET["subgraphs"].width})
 _PAGE_BITS = exact_log2(PAGE_LINES)
@@ -23,7 +23,7 @@ class Bursts(wiring.Component):
     bursts: stream.Interface
 
     def __init__(self) -> None:
-        super().__init__({"read": In(strobe(_READ)), "bursts": Out(stream.Signature(BURST))})
+        super().__init__({"read": In(pulses(_READ)), "bursts": Out(stream.Signature(BURST))})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()

@@ -8,9 +8,10 @@ from msgengine.hw.abi import posted
 from msgengine.hw.abi.packet import SEQUENCE_BITS
 from msgengine.hw.abi.posted import Kind, Target
 from msgengine.hw.config import Config
-from msgengine.hw.dispatcher.layouts import REPORT, of_stream, strobe
+from msgengine.hw.dispatcher.layouts import REPORT, of_stream
 from msgengine.hw.lib.axi import POSTED
 from msgengine.hw.lib.layout import view
+from msgengine.hw.lib.queues import pulses
 
 
 class Inbox(wiring.Component):
@@ -26,8 +27,8 @@ class Inbox(wiring.Component):
         super().__init__(
             {
                 "writes": In(POSTED),
-                "submit": Out(strobe(of_stream(config.streams, tail=SEQUENCE_BITS))),
-                "done": Out(strobe(of_stream(config.streams, report=REPORT))),
+                "submit": Out(pulses(of_stream(config.streams, tail=SEQUENCE_BITS))),
+                "done": Out(pulses(of_stream(config.streams, report=REPORT))),
                 "arrived": Out(1),
             }
         )

@@ -12,18 +12,12 @@ from msgengine.hw.abi.packet import SUBGRAPH_FIELD
 from msgengine.hw.abi.posted import Kind, Target
 from msgengine.hw.abi.status import Status
 from msgengine.hw.config import Config
-from msgengine.hw.dispatcher.layouts import (
-    CHECKED_DESCRIPTOR,
-    PROGRESS,
-    REPORT,
-    of_stream,
-    strobe,
-)
+from msgengine.hw.dispatcher.layouts import CHECKED_DESCRIPTOR, PROGRESS, REPORT, of_stream
 from msgengine.hw.dispatcher.stream import SUBGRAPHS
 from msgengine.hw.lib.arbiter import index_bits, select
 from msgengine.hw.lib.axi import POSTED
 from msgengine.hw.lib.layout import pack
-from msgengine.hw.lib.queues import Queue, fire
+from msgengine.hw.lib.queues import Queue, fire, pulses
 
 
 class Launcher(wiring.Component):
@@ -61,10 +55,10 @@ class Launcher(wiring.Component):
                 "descriptors": In(
                     stream.Signature(of_stream(streams, descriptor=CHECKED_DESCRIPTOR))
                 ),
-                "done": In(strobe(of_stream(streams, report=REPORT))),
+                "done": In(pulses(of_stream(streams, report=REPORT))),
                 "streams": In(SUBGRAPHS).array(streams),
                 "orders": Out(POSTED),
-                "launched": Out(strobe(of_stream(streams, subgraph=SUBGRAPH_FIELD.width))),
+                "launched": Out(pulses(of_stream(streams, subgraph=SUBGRAPH_FIELD.width))),
                 "finished": Out(1),
                 "busy": Out(1),
             }

@@ -5,7 +5,7 @@ Every structure in memory is one aligned 64-byte line, so addresses here count l
 
 from amaranth import Cat, Const, Value
 from amaranth.hdl import ShapeLike
-from amaranth.lib import data, stream
+from amaranth.lib import data
 from amaranth.utils import exact_log2
 
 from msgengine.hw.abi import posted
@@ -23,10 +23,6 @@ _STATUS_BITS = RECORD["status"].width
 
 def _fields(format: Format, *, without: tuple[str, ...] = ("version",)) -> dict[str, int]:
     return {field.name: field.width for field in format.fields if field.name not in without}
-
-
-def strobe(shape: ShapeLike) -> stream.Signature:
-    return stream.Signature(shape, always_ready=True)
 
 
 def byte_address(line: Value) -> Value:

@@ -14,10 +14,11 @@ from msgengine.hw.abi.posted import Target
 from msgengine.hw.abi.registers import DispatcherRegisters as Map
 from msgengine.hw.abi.status import Status
 from msgengine.hw.config import Config
-from msgengine.hw.dispatcher.layouts import RECORD_FIELDS, REPORT, of_stream, strobe
+from msgengine.hw.dispatcher.layouts import RECORD_FIELDS, REPORT, of_stream
 from msgengine.hw.dispatcher.stream import REGISTERS
 from msgengine.hw.lib.axi import AXI_LITE, AxiPort
 from msgengine.hw.lib.layout import pack
+from msgengine.hw.lib.queues import pulses
 from msgengine.hw.lib.registers import RegisterFile
 from msgengine.hw.lib.sleep import EVENTS, Stopwatch, accumulate
 
@@ -47,11 +48,11 @@ class Monitor(wiring.Component):
                 "now": In(TIME_BITS),
                 "engine_count": In(ENGINE_FIELD.width),
                 "streams": In(REGISTERS).array(streams),
-                "started": In(strobe(SEQUENCE_BITS)).array(streams),
-                "launched": In(strobe(of_stream(streams, subgraph=SUBGRAPH_FIELD.width))),
-                "done": In(strobe(of_stream(streams, report=REPORT))),
+                "started": In(pulses(SEQUENCE_BITS)).array(streams),
+                "launched": In(pulses(of_stream(streams, subgraph=SUBGRAPH_FIELD.width))),
+                "done": In(pulses(of_stream(streams, report=REPORT))),
                 "finished": In(1),
-                "retired": In(strobe(of_stream(streams, record=RECORD_FIELDS))),
+                "retired": In(pulses(of_stream(streams, record=RECORD_FIELDS))),
                 "dropped": In(1),
                 "active": Out(1),
                 "events": Out(EVENTS),

@@ -17,12 +17,11 @@ from msgengine.hw.dispatcher.layouts import (
     OFFSET_BITS,
     byte_address,
     of_stream,
-    strobe,
 )
 from msgengine.hw.lib.arbiter import Merge, index_bits
 from msgengine.hw.lib.axi import AxiPort, AxiSignature, full_width_bursts, is_error
 from msgengine.hw.lib.layout import has_reserved_bits, view
-from msgengine.hw.lib.queues import fire
+from msgengine.hw.lib.queues import fire, pulses
 
 
 class Reader(wiring.Component):
@@ -49,7 +48,7 @@ class Reader(wiring.Component):
                 "launching": In(streams),
                 "reads": In(stream.Signature(BURST)).array(streams),
                 "memory": Out(AxiSignature(LINE_BYTES, id_bits=index_bits(streams), write=False)),
-                "packets": Out(strobe(CHECKED_PACKET)).array(streams),
+                "packets": Out(pulses(CHECKED_PACKET)).array(streams),
                 "descriptors": Out(
                     stream.Signature(of_stream(streams, descriptor=CHECKED_DESCRIPTOR))
                 ),

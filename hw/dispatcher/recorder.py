@@ -10,18 +10,12 @@ from msgengine.hw.abi.packet import RECORD
 from msgengine.hw.abi.posted import Kind, Target
 from msgengine.hw.abi.status import Status
 from msgengine.hw.config import Config
-from msgengine.hw.dispatcher.layouts import (
-    RECORD_FIELDS,
-    RECORD_WRITE,
-    byte_address,
-    of_stream,
-    strobe,
-)
+from msgengine.hw.dispatcher.layouts import RECORD_FIELDS, RECORD_WRITE, byte_address, of_stream
 from msgengine.hw.lib.arbiter import Merge, index_bits
 from msgengine.hw.lib.axi import POSTED, AxiPort, AxiSignature, is_error
 from msgengine.hw.lib.layout import pack
 from msgengine.hw.lib.lines import write_line
-from msgengine.hw.lib.queues import Queue, fire
+from msgengine.hw.lib.queues import Queue, fire, pulses
 
 _WRITES_PER_STREAM = 2
 """A packet lasts at least one read, so this is enough unless writes take twice as long."""
@@ -47,7 +41,7 @@ class Recorder(wiring.Component):
                 "records": In(stream.Signature(RECORD_WRITE)).array(streams),
                 "memory": Out(AxiSignature(LINE_BYTES, id_bits=index_bits(streams), read=False)),
                 "notices": Out(POSTED),
-                "retired": Out(strobe(of_stream(streams, record=RECORD_FIELDS))),
+                "retired": Out(pulses(of_stream(streams, record=RECORD_FIELDS))),
                 "busy": Out(1),
             }
         )

@@ -7,8 +7,9 @@ from amaranth.lib.wiring import In, Out
 from msgengine.hw.abi.packet import SEQUENCE_BITS
 from msgengine.hw.abi.registers import MAX_RING_LOG2
 from msgengine.hw.abi.registers import DispatcherRegisters as Map
-from msgengine.hw.dispatcher.layouts import LINE_ADDRESS_BITS, OFFSET_BITS, strobe
+from msgengine.hw.dispatcher.layouts import LINE_ADDRESS_BITS, OFFSET_BITS
 from msgengine.hw.lib.layout import layout_of
+from msgengine.hw.lib.queues import pulses
 
 SETUP = data.StructLayout(
     {"ring": layout_of(Map.STREAM_RING.format), "records": layout_of(Map.STREAM_RECORDS.format)}
@@ -40,8 +41,8 @@ class Ring(wiring.Component):
         super().__init__(
             {
                 "setup": In(SETUP),
-                "restart": In(strobe(SEQUENCE_BITS)),
-                "submit": In(strobe(SEQUENCE_BITS)),
+                "restart": In(pulses(SEQUENCE_BITS)),
+                "submit": In(pulses(SEQUENCE_BITS)),
                 "accepted": Out(1),
                 "advance": In(1),
                 "retire": In(1),

@@ -19,20 +19,19 @@ from msgengine.hw.dispatcher.layouts import (
     PROGRESS,
     RECORD_WRITE,
     REPORT,
-    strobe,
 )
 from msgengine.hw.dispatcher.ring import SETUP, Ring
 from msgengine.hw.lib.layout import layout_of
-from msgengine.hw.lib.queues import count, fire
+from msgengine.hw.lib.queues import count, fire, pulses
 
 _COUNT_BITS = WORK_PACKET["subgraphs"].width
 
 SUBGRAPHS = wiring.Signature(
     {
         "progress": Out(PROGRESS),
-        "checked": In(strobe(REPORT)),  # Its next descriptor has arrived.
+        "checked": In(pulses(REPORT)),  # Its next descriptor has arrived.
         "launched": In(1),
-        "done": In(strobe(REPORT)),
+        "done": In(pulses(REPORT)),
     }
 )
 """Between a stream and the launcher."""
@@ -40,7 +39,7 @@ SUBGRAPHS = wiring.Signature(
 REGISTERS = wiring.Signature(
     {
         "setup": In(SETUP),
-        "start": In(strobe(layout_of(Map.STREAM_START.format))),
+        "start": In(pulses(layout_of(Map.STREAM_START.format))),
         "status": Out(layout_of(Map.STREAM_STATUS.format)),
     }
 )
@@ -82,14 +81,14 @@ class Stream(wiring.Component):
             {
                 "now": In(TIME_BITS),
                 "registers": Out(REGISTERS),
-                "submit": In(strobe(SEQUENCE_BITS)),
+                "submit": In(pulses(SEQUENCE_BITS)),
                 "accepted": Out(1),
                 "reads": Out(stream.Signature(BURST)),
-                "packet": In(strobe(CHECKED_PACKET)),
+                "packet": In(pulses(CHECKED_PACKET)),
                 "subgraphs": Out(SUBGRAPHS),
                 "records": Out(stream.Signature(RECORD_WRITE)),
                 "retire": In(1),
-                "started": Out(strobe(SEQUENCE_BITS)),
+                "started": Out(pulses(SEQUENCE_BITS)),
                 "busy": Out(1),
             }
         )

@@ -15,11 +15,11 @@ from msgengine.hw.doorbell.store import access_signature
 from msgengine.hw.doorbell.table import QpTable, state_layout
 from msgengine.hw.lib.cells import Sram
 from msgengine.hw.lib.layout import layout_of
-from msgengine.hw.lib.queues import count, fire
+from msgengine.hw.lib.queues import count, fire, pulses
 
 MOST_SENDS_OWED = 255
 
-ANSWERS = stream.Signature(layout_of(ANSWER), always_ready=True)
+ANSWERS = pulses(layout_of(ANSWER))
 
 
 class Executor(wiring.Component):

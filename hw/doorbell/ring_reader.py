@@ -38,7 +38,7 @@ class RingReader(wiring.Component):
 
     Entries come back in order, and each is passed on as a REQUEST, from the cycle after its data
     is first offered. They take turns with posted writes, so each kind gets every second cycle at
-    least. Posted writes stall while `ring_fetches` reads are under way.
+    least. Posted writes stall while more than `ring_fetches` reads are under way.
 
     An entry that could not be written or read has a `fault`. A FLUSH of its QP follows it, so that
     no later request takes its place in the QP's order.

@@ -7,9 +7,9 @@ from amaranth.lib.wiring import In, Out
 from msgengine.hw.config import Config
 from msgengine.hw.doorbell.layouts import QP_BITS, ROOM, Action, operation_layout
 from msgengine.hw.lib.arbiter import RoundRobin, index_bits
-from msgengine.hw.lib.queues import SramQueue
+from msgengine.hw.lib.queues import SramQueue, pulses
 
-TURNS = stream.Signature(QP_BITS, always_ready=True)
+TURNS = pulses(QP_BITS)
 """QPs that join the line to send. A QP is in the line at most once, so there is always room."""
 
 

@@ -7,13 +7,12 @@ from amaranth.lib.wiring import In, Out
 from msgengine.hw.config import Config
 from msgengine.hw.doorbell.layouts import STORED_REQUEST, entry_bits
 from msgengine.hw.lib.cells import Sram
-from msgengine.hw.lib.queues import SramQueue, count, fire
+from msgengine.hw.lib.queues import SramQueue, count, fire, pulses
 
 
 def access_signature(config: Config) -> stream.Signature:
     """Read an entry, and with `release` free it too."""
-    layout = data.StructLayout({"entry": entry_bits(config), "release": 1})
-    return stream.Signature(layout, always_ready=True)
+    return pulses(data.StructLayout({"entry": entry_bits(config), "release": 1}))
 
 
 class Store(wiring.Component):

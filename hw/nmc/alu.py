@@ -11,7 +11,7 @@ from amaranth.lib.wiring import In, Out
 
 from msgengine.hw.abi.wqe import INTEGER_TYPES, DataType
 from msgengine.hw.config import Config
-from msgengine.hw.lib.queues import SramQueue
+from msgengine.hw.lib.queues import SramQueue, pulses
 from msgengine.hw.nmc.bank import Bank
 from msgengine.hw.nmc.floats import BINARY32, BINARY64
 from msgengine.hw.nmc.job import MARKS, result_layout, strobes, work_layout
@@ -73,7 +73,7 @@ class Alu(wiring.Component):
                 "a": In(beat),
                 "b": In(beat),
                 "scale": In(SCALE_BITS),
-                "result": Out(stream.Signature(result_layout(config), always_ready=True)),
+                "result": Out(pulses(result_layout(config))),
                 "active": Out(1),
             }
         )

@@ -7,7 +7,7 @@ from amaranth.lib.wiring import In, Out
 from msgengine.hw.abi.status import Status
 from msgengine.hw.config import Config
 from msgengine.hw.lib.axi import AxiSignature, is_error
-from msgengine.hw.lib.queues import Queue, SramQueue, fire
+from msgengine.hw.lib.queues import Queue, SramQueue, fire, pulses
 from msgengine.hw.nmc.bursts import WRITE_BURST_BEATS
 from msgengine.hw.nmc.command import done_layout
 from msgengine.hw.nmc.job import MARKS, receipt_layout
@@ -34,7 +34,7 @@ class Retirer(wiring.Component):
         super().__init__(
             {
                 "receipt": In(stream.Signature(receipt_layout(config))),
-                "verdict": In(stream.Signature(MARKS, always_ready=True)),
+                "verdict": In(pulses(MARKS)),
                 "b": AxiSignature(config.nmc_bytes, read=False).members["b"],
                 "done": Out(stream.Signature(done_layout(config))),
                 "active": Out(1),

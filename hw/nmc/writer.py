@@ -7,7 +7,7 @@ from amaranth.utils import exact_log2
 
 from msgengine.hw.config import Config
 from msgengine.hw.lib.axi import AxiSignature
-from msgengine.hw.lib.queues import Queue, SramQueue, count, fire
+from msgengine.hw.lib.queues import Queue, SramQueue, count, fire, pulses
 from msgengine.hw.nmc.bursts import WRITE_BURST_BEATS, burst_layout, drive_address
 from msgengine.hw.nmc.job import MARKS, place_layout, receipt_layout, result_layout, strobes
 from msgengine.hw.nmc.pipeline import wire
@@ -38,9 +38,9 @@ class Writer(wiring.Component):
         super().__init__(
             {
                 "place": In(stream.Signature(place_layout(config))),
-                "result": In(stream.Signature(result_layout(config), always_ready=True)),
+                "result": In(pulses(result_layout(config))),
                 "receipt": Out(stream.Signature(receipt_layout(config))),
-                "verdict": Out(stream.Signature(MARKS, always_ready=True)),
+                "verdict": Out(pulses(MARKS)),
                 "aw": bus["aw"],
                 "w": bus["w"],
             }
