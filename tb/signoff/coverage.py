@@ -27,12 +27,12 @@ app = typer.Typer(add_completion=False)
 
 @app.command()
 def main(
-    block: Annotated[str, typer.Option(help="Blocks, comma-separated; all by default.")] = "",
+    test: Annotated[str, typer.Option(help="Blocks, comma-separated; all by default.")] = "",
     jobs: Annotated[int, typer.Option(min=0, help="Cases at a time; 0 is one a core.")] = 0,
     results: Annotated[Path, typer.Option(help="Where coverage/ goes.")] = Path("sim_build"),
 ) -> None:
     """Fail unless every cover point, and 95% of each block's lines, are hit."""
-    blocks, folder, misses = blocks_named(block), results / "coverage", []
+    blocks, folder, misses = blocks_named(test), results / "coverage", []
     folder.mkdir(parents=True, exist_ok=True)
     print(f"{'block':18}{'cover points':>12}", *(f"{name:>{_WIDTH}}" for name in _COLUMNS))
     with ThreadPoolExecutor(jobs or settings.cores()) as pool:

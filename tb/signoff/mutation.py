@@ -25,14 +25,14 @@ app = typer.Typer(add_completion=False)
 
 @app.command()
 def main(
-    block: Annotated[str, typer.Option(help="Blocks, comma-separated; all by default.")] = "",
+    test: Annotated[str, typer.Option(help="Blocks, comma-separated; all by default.")] = "",
     seed: Annotated[int, typer.Option(help="Of the draw.")] = SEED,
     count: Annotated[int, typer.Option(min=0, help="At most this many from each part.")] = 0,
     jobs: Annotated[int, typer.Option(min=0, help="Cases at a time; 0 is one a core.")] = 0,
     results: Annotated[Path, typer.Option(help="Where mutation/ goes.")] = Path("sim_build"),
 ) -> None:
     """Fail if a survivor is not explained, or if under 95% of the whole draw are caught."""
-    blocks, folder = blocks_named(block), results / "mutation"
+    blocks, folder = blocks_named(test), results / "mutation"
     folder.mkdir(parents=True, exist_ok=True)
     verdicts: list[bool] = []
     misses = []
@@ -49,7 +49,7 @@ def main(
     share = sum(verdicts) / len(verdicts)
     print(f"{'all':12}{'':9}{len(verdicts):7}{sum(verdicts):8}  {share:.1%} with seed {seed}")
     print(f"Each verdict is in {folder}, and the reasons for survivors in {LIST}")
-    if share < LEAST_CAUGHT and not (block or count):
+    if share < LEAST_CAUGHT and not (test or count):
         misses.append(f"under {LEAST_CAUGHT:.0%} were caught")
     if misses:
         raise RunError("\n  ".join(["mutation is not closed", *misses]))
