@@ -93,11 +93,15 @@ def _interpret(stored: Array, dtype: DataType | None, option: str) -> Array:
     return stored
 
 
+def file_name(rank: int) -> str:
+    return f"rank{rank}.npy"
+
+
 def write_arrays(folder: Path, arrays: Iterable[Array]) -> None:
     """Write `rank0.npy`, `rank1.npy`, ... None appears until all are whole."""
     with drafts_for(folder) as drafts:
         for rank, array in enumerate(arrays):
             unnamed = element_type(array.dtype) in _CARRIERS
             np.save(
-                drafts / f"rank{rank}.npy", array.view(f"V{array.itemsize}") if unnamed else array
+                drafts / file_name(rank), array.view(f"V{array.itemsize}") if unnamed else array
             )

@@ -1,13 +1,16 @@
 """Writing result files, whole or not at all."""
 
 import os
+import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from msgengine.sw import processes
 from msgengine.sw.errors import UsageError
+
+_RESULT = re.compile(r"rank\d+(\.npy|_0x[0-9a-f]+\.bin)")
 
 
 def check_output_folder(folder: Path) -> None:
@@ -17,6 +20,21 @@ def check_output_folder(folder: Path) -> None:
         raise UsageError(f"cannot write to {folder}: {nearest} is not a folder")
     if not os.access(nearest, os.W_OK | os.X_OK):
         raise UsageError(f"cannot write to {folder}: permission denied")
+
+
+def check_results_folder(folder: Path, names: Iterable[str]) -> None:
+    """Refuse a folder in which other ranks' files would pass for results beside `names`.
+
+    They are not removed, since nothing tells an earlier run's from the user's own.
+    """
+    check_output_folder(folder)
+    found = {path.name for path in folder.glob("rank*") if _RESULT.fullmatch(path.name)}
+    if stale := sorted(found - set(names), key=lambda name: (len(name), name)):
+        more = f" and {len(stale) - 1} more" if stale[1:] else ""
+        raise UsageError(
+            f"cannot write to {folder}: {stale[0]}{more} would stay there, and pass for this "
+            f"run's results; remove {'them' if more else 'it'}, or name another folder"
+        )
 
 
 @contextmanager

@@ -43,12 +43,15 @@ def exec_(
     """Run a job, whoever wrote its bytes, and compare with its expected values."""
     from msgengine.sw.firmware import Firmware
     from msgengine.sw.job.execute import exec_job
-    from msgengine.sw.outfile import check_output_folder
+    from msgengine.sw.job.reader import load_job
+    from msgengine.sw.job.result import output_names
+    from msgengine.sw.outfile import check_results_folder
 
+    loaded = load_job(job)
     if output:
-        check_output_folder(output)
+        check_results_folder(output, output_names(loaded))
     result = exec_job(
-        job,
+        loaded,
         sim,
         topology=topology,
         engines=engines,

@@ -78,6 +78,17 @@ def test_the_least_job(cli):
     assert "NOT CHECKED" in cli("verify .")[1]
 
 
+def test_another_jobs_outputs_do_not_pass_for_results(cli):
+    cli("compile all_reduce --ranks 2 --size 16 -o job")
+    Path("wqes.txt").write_text("COPY dst=0x100 src=1 length=2")
+    for job, out in 2 * [(".", "memory"), ("job", "arrays")]:
+        assert cli(f"exec {job} --sim reference -o {out}")[0] == 0
+    Path("wqes.txt").write_text("COPY dst=0x200 src=1 length=2")
+    for out, stale in (("memory", "rank0_0x100.bin"), ("arrays", "rank0.npy")):
+        status, _, err = cli(f"exec . --sim reference -o {out}")
+        assert (status, stale in err, Path(out, stale).exists()) == (2, True, True)
+
+
 @pytest.mark.parametrize(
     "line",
     ["exec absent", "verify absent.xml", "verify .", "compile all_reduce --size 3 -o job"],
