@@ -8,7 +8,7 @@ from typing import Self
 
 from msgengine.sw.device import Simulation
 from msgengine.sw.driver import Driver, Stream
-from msgengine.sw.driver.driver import SEQUENCERS
+from msgengine.sw.driver.driver import DOORBELLS, SEQUENCERS
 from msgengine.sw.errors import UsageError
 from msgengine.sw.execution import Result
 from msgengine.sw.faults import read_fault
@@ -18,8 +18,6 @@ from msgengine.sw.simulators import DEFAULT_SIMULATOR, TopologyLike, start_simul
 from msgengine.sw.waves import Waves
 
 __all__ = ["Cluster", "Result"]
-
-_DOORBELLS = ("express", "classic")
 
 
 class Cluster(Group):
@@ -42,7 +40,7 @@ class Cluster(Group):
         sequencer: str = "hardware",
         waves: Waves | str | os.PathLike[str] | None = None,
     ) -> None:
-        self.doorbell = choose_name("doorbell", doorbell, _DOORBELLS)
+        self.doorbell = choose_name("doorbell", doorbell, DOORBELLS)
         self.sequencer = choose_name("sequencer", sequencer, SEQUENCERS)
         if isinstance(waves, str | os.PathLike):
             waves = Waves(Path(waves))

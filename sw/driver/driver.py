@@ -27,6 +27,7 @@ from msgengine.sw.names import choose
 STREAM_CONTEXTS = FULL.contexts // FULL.streams
 """A stream's share of each engine, unless it asks for another."""
 
+DOORBELLS = ("express", "classic")
 SEQUENCERS = ("hardware", "firmware")
 
 

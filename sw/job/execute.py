@@ -10,7 +10,7 @@ from msgengine.hw.config import FULL
 from msgengine.sw.debug.debugger import Debugger
 from msgengine.sw.device import Simulation
 from msgengine.sw.driver import DeviceError, Driver, Record, Stream
-from msgengine.sw.driver.driver import SEQUENCERS
+from msgengine.sw.driver.driver import DOORBELLS, SEQUENCERS
 from msgengine.sw.driver.loader import WATCHDOG_LOG2
 from msgengine.sw.errors import UsageError
 from msgengine.sw.faults import read_fault
@@ -33,6 +33,7 @@ def exec_job(
     *,
     topology: TopologyLike = None,
     engines: int | None = None,
+    doorbell: str = "express",
     sequencer: str = "hardware",
     firmware: Firmware | None = None,
     seed: int = 0,
@@ -45,6 +46,7 @@ def exec_job(
     for `Cluster.inject`.
     """
     job, sequencer = load_job(job), choose_name("sequencer", sequencer, SEQUENCERS)
+    doorbell = choose_name("doorbell", doorbell, DOORBELLS)
     chosen = _topology(job, sim, topology, engines)
     injected = [
         read_fault(each, chosen) for each in ([faults] if isinstance(faults, str) else faults)
@@ -58,6 +60,8 @@ def exec_job(
     simulation = start_simulation(sim, None, None, seed, chosen, debugger.waves)
     with closing(Driver(simulation)) as driver, debugger.watch(driver):
         _load(job, driver, used)
+        if doorbell == "classic":
+            driver.use_classic_doorbell()
         if firmware is not None:
             driver.load_firmware(firmware)
         if sequencer == "firmware":
@@ -76,8 +80,8 @@ def exec_job(
     result = JobResult(simulation.name, seed, cycles, wall_s, records, [], chosen, job, memory)
     mismatches = [*compare_completions(job, records, failure), *compare_memory(job, result.read)]
     if mismatches and not failure and (first := mismatches[0]).addr is not None:
-        on_cores = partial(exec_job, sequencer=sequencer, firmware=firmware)
-        rerun = partial(on_cores, job, sim, topology=chosen, seed=seed, faults=faults)
+        in_mode = partial(exec_job, doorbell=doorbell, sequencer=sequencer, firmware=firmware)
+        rerun = partial(in_mode, job, sim, topology=chosen, seed=seed, faults=faults)
         origin = debugger.explain(first.rank, first.addr, lambda again: rerun(debugger=again))
         mismatches[0] = replace(first, message=f"{first.message}\n{origin}")
     return replace(result, mismatches=mismatches, faults=strikes)

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import sys
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,7 +11,7 @@ from typer import Option
 
 from msgengine.tb.cli.run import run
 
-_ONLY_FOR_RUNNING = ("output", "doorbell", "sequencer", "faults", "debugger")
+_ONLY_FOR_RUNNING = ("output", "faults", "debugger")
 
 
 def compile_(
@@ -22,15 +23,27 @@ def compile_(
     **options: Any,
 ) -> None:
     """Write what `run` would run as a job, for `exec`, `verify` or your own tools."""
+    from msgengine.sw.driver.driver import DOORBELLS, SEQUENCERS
     from msgengine.sw.job.compile import compile_job
+    from msgengine.sw.names import choose_name
     from msgengine.sw.request import Request
 
+    for_exec = [
+        f"--{name} {mode}"
+        for name, modes in (("doorbell", DOORBELLS), ("sequencer", SEQUENCERS))
+        if (mode := choose_name(name, options[name], modes)) != getattr(Request, name)
+    ]
     options |= {"inputs": options["inputs"] or [], "output": None}
     request = Request(**{f.name: options[f.name] for f in fields(Request) if f.name in options})
     compiled = compile_job(request, job, data)
     print(json.dumps(compiled.as_json(), indent=2) if options["as_json"] else compiled)
     if options["explain"] and not options["as_json"]:
         print(f"\n{compiled.program.explain()}")
+    if for_exec:
+        print(
+            f"note: a job is the same in any mode; give {' '.join(for_exec)} to exec",
+            file=sys.stderr,
+        )
 
 
 def _signature() -> inspect.Signature:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from msgengine.tb.cli.debugging import with_debugging
-from msgengine.tb.cli.run import Faults, Sequencer
+from msgengine.tb.cli.run import Doorbell, Faults, Sequencer
 
 if TYPE_CHECKING:
     from msgengine.sw.debug.debugger import Debugger
@@ -29,6 +29,7 @@ def exec_(
     engines: Annotated[
         int | None, Option(metavar="N", help="Engines a rank.", show_default="the job's")
     ] = None,
+    doorbell: Doorbell = "express",
     sequencer: Sequencer = "hardware",
     firmware: Annotated[
         Path | None,
@@ -55,6 +56,7 @@ def exec_(
         sim,
         topology=topology,
         engines=engines,
+        doorbell=doorbell,
         sequencer=sequencer,
         firmware=Firmware.load(firmware) if firmware else None,
         seed=seed,

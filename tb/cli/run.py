@@ -42,6 +42,9 @@ class Command(TyperCommand):
         return super().parse_args(ctx, spelled_out)
 
 
+Doorbell = Annotated[
+    str, Option(metavar="MODE", help="express, or classic: NICs read requests from a ring.")
+]
 Sequencer = Annotated[
     str, Option(metavar="MODE", help="hardware, or firmware: the RISC-V cores order the WQEs.")
 ]
@@ -111,9 +114,7 @@ def run(
     sim: Annotated[
         str, Option(metavar="NAME", help="native, verilator or icarus for RTL; reference for none.")
     ] = DEFAULT_SIMULATOR,
-    doorbell: Annotated[
-        str, Option(metavar="MODE", help="express, or classic: NICs read requests from a ring.")
-    ] = "express",
+    doorbell: Doorbell = "express",
     sequencer: Sequencer = "hardware",
     seed: Annotated[
         int, Option(metavar="N", help="For the random data, and the reference's order.")

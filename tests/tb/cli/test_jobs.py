@@ -19,7 +19,7 @@ def test_compile_has_the_options_of_run():
         }
         for name in ("run", "compile")
     )
-    assert compile_ == run - {"--doorbell", "--sequencer", "--fault"} | {"--data"}
+    assert compile_ == run - {"--fault"} | {"--data"}
 
 
 def test_from_files_to_files(cli):
@@ -36,10 +36,12 @@ def test_from_files_to_files(cli):
     assert outputs == [[12, 13], [14, 15], [16, 17]]
 
 
-def test_a_job_takes_the_cycles_that_run_takes(cli):
-    options = "all_reduce --ranks 3 --size 1K --sim verilator"
-    cli(f"compile {options} -o job")
-    (status, job, _), (_, run, _) = cli("exec job --json"), cli(f"run {options} --json")
+@pytest.mark.parametrize("mode", ["", "--doorbell classic"])
+def test_a_job_takes_the_cycles_that_run_takes(cli, mode):
+    options = f"all_reduce --ranks 3 --size 1K --sim verilator {mode}"
+    status, _, err = cli(f"compile {options} -o job")
+    assert (status, f"give {mode} to exec" in err) == (0, bool(mode))
+    (status, job, _), (_, run, _) = cli(f"exec job {mode} --json"), cli(f"run {options} --json")
     assert (status, job["sim"], job["cycles"]) == (0, "verilator", run["cycles"])
 
 
@@ -81,17 +83,23 @@ def test_the_least_job(cli):
 def test_another_jobs_outputs_do_not_pass_for_results(cli):
     cli("compile all_reduce --ranks 2 --size 16 -o job")
     Path("wqes.txt").write_text("COPY dst=0x100 src=1 length=2")
-    for job, out in 2 * [(".", "memory"), ("job", "arrays")]:
+    for job, out in 2 * [(".", "bytes"), ("job", "arrays")]:
         assert cli(f"exec {job} --sim reference -o {out}")[0] == 0
     Path("wqes.txt").write_text("COPY dst=0x200 src=1 length=2")
-    for out, stale in (("memory", "rank0_0x100.bin"), ("arrays", "rank0.npy")):
+    for out, stale in (("bytes", "rank0_0x100.bin"), ("arrays", "rank0.npy")):
         status, _, err = cli(f"exec . --sim reference -o {out}")
         assert (status, stale in err, Path(out, stale).exists()) == (2, True, True)
 
 
 @pytest.mark.parametrize(
     "line",
-    ["exec absent", "verify absent.xml", "verify .", "compile all_reduce --size 3 -o job"],
+    [
+        "exec absent",
+        "verify absent.xml",
+        "verify .",
+        "compile all_reduce --size 3 -o job",
+        "compile all_reduce --doorbell loud -o job",
+    ],
 )
 def test_bad_input_exits_with_2(cli, line):
     status, out, err = cli(line)
