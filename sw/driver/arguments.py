@@ -1,4 +1,4 @@
-"""Checks of what callers pass: ranks, programs, and whether buffers suit those."""
+"""Checks of what callers pass: ranks, NICs, programs, and whether buffers suit those."""
 
 from collections.abc import Sequence
 
@@ -81,3 +81,14 @@ def check_list(
 
 def checked_rank(rank: int, chips: Sequence[Chip]) -> int:
     return whole_number("rank", rank, most=len(chips) - 1)
+
+
+def checked_nic(nic: int, topology: Topology, rank: int, peer: int) -> int:
+    """A NIC of `rank` that is on a network with `peer`."""
+    nic = whole_number("nic", nic, most=topology.nics - 1)
+    if topology.rack_of(rank) != topology.rack_of(peer) and nic not in topology.scale_out:
+        raise UsageError(
+            f"NIC {nic} of rank {rank} does not reach rank {peer}'s rack; "
+            f"give a scale-out NIC, such as nic={topology.scale_out[0]}"
+        )
+    return nic

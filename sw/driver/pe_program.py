@@ -9,6 +9,7 @@ from msgengine.hw.abi.format import TIME_BITS
 from msgengine.hw.abi.wqe import SEMAPHORE_BYTES, WQES, Opcode
 from msgengine.sw import pe
 from msgengine.sw.checks import whole_number
+from msgengine.sw.driver.arguments import checked_nic
 from msgengine.sw.driver.buffer import Buffer, bytes_of
 from msgengine.sw.driver.chip import Chip
 from msgengine.sw.driver.trigger import DONE, RELEASED, Trigger
@@ -148,13 +149,10 @@ class PeProgram:
 
     def _route(self, target: int, nic: int | None) -> tuple[int, int]:
         target = whole_number("target", target, most=self._topology.ranks - 1)
+        if nic is not None:
+            return target, checked_nic(nic, self._topology, self.rank, target)
         nics = self._topology.nics_between(self.rank, target)
-        if nic is None:
-            return target, nics[(self.rank + target + self.pe) % len(nics)]
-        nic = whole_number("nic", nic, most=self._topology.nics - 1)
-        if nic not in nics and nic not in self._topology.scale_out:
-            raise UsageError(f"NIC {nic} of rank {self.rank} does not reach rank {target}'s rack")
-        return target, nic
+        return target, nics[(self.rank + target + self.pe) % len(nics)]
 
     def _own(self, buffer: Buffer) -> Buffer:
         if not isinstance(buffer, Buffer) or buffer._chip is not self._chip:

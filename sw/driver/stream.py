@@ -10,7 +10,7 @@ from msgengine.sw.compiler.device_counts import DeviceAllToAllv
 from msgengine.sw.debug.hang import explain_hang
 from msgengine.sw.device import Simulation
 from msgengine.sw.driver import health
-from msgengine.sw.driver.arguments import checked_rank
+from msgengine.sw.driver.arguments import checked_nic, checked_rank
 from msgengine.sw.driver.buffer import Buffer
 from msgengine.sw.driver.chip import Chip
 from msgengine.sw.driver.connections import Connections
@@ -52,9 +52,9 @@ class Stream:
 
         The same arguments give the same connection. Another `channel` gives one more on that NIC.
         """
-        nic = whole_number("nic", nic, most=self._simulation.topology.nics - 1)
-        channel = whole_number("channel", channel)
-        return self._connections.hold(self._rank(a), self._rank(b), nic, channel)
+        a, b = self._rank(a), self._rank(b)
+        nic = checked_nic(nic, self._simulation.topology, a, b)
+        return self._connections.hold(a, b, nic, whole_number("channel", channel))
 
     def trigger(self) -> Trigger:
         """Counters for work of this stream to wait on, if it is bound or loaded with them.

@@ -43,3 +43,13 @@ def test_a_connection_that_work_holds_is_kept(crowded):
     stream.wait()
     work.free()
     assert (cluster.group([2, 0]).all_reduce(ONES).outputs[1] == 2).all()
+
+
+def test_a_nic_that_cannot_reach_the_peer_leaves_no_connection_behind():
+    with Cluster(sim="reference", topology=Topology(2, engines=1, rack_size=1)) as cluster:
+        stream = cluster.driver.stream()
+        for _ in range(2):
+            with pytest.raises(UsageError, match=r"does not reach rank 1's rack.*nic=10"):
+                stream.connect(0, 1)
+        cluster.driver.drain_nic(0, 3)  # This opens every connection again.
+        assert stream.connect(0, 1, nic=10) == (0, 0)
