@@ -4,15 +4,13 @@ from dataclasses import dataclass, field
 from numbers import Real
 from typing import TypedDict, Unpack
 
-import numpy as np
-
 from msgengine.hw.abi.format import LINE_BYTES, VERSION
 from msgengine.hw.abi.wqe import CALL_ARGUMENTS, WQES, Compare, Opcode, Operator
 from msgengine.sw.checks import whole_number
-from msgengine.sw.elements import TypeLike, accumulator_type, element_type, operator
+from msgengine.sw.elements import TypeLike, element_type, operator
 from msgengine.sw.errors import UsageError
 from msgengine.sw.names import choose
-from msgengine.sw.wqe.fields import COMPARISONS, split
+from msgengine.sw.wqe.fields import COMPARISONS, scale_bits, split
 
 CYCLE_LIMIT = 1_000_000
 """How long a routine may run, unless its CALL says otherwise."""
@@ -113,14 +111,12 @@ class Subgraph:
             raise UsageError(f"{place}: scale goes with the operator scaled_sum, and only with it")
         if not isinstance(scale, Real | None):
             raise UsageError(f"{place}: scale must be a number, not {scale!r}")
-        with np.errstate(over="ignore"):
-            factor = np.array(0 if scale is None else scale, accumulator_type(element))
+        try:
+            bits = scale_bits(0 if scale is None else scale, element)
+        except UsageError as error:
+            raise UsageError(f"{place}: {error}") from None
         arrays = {"dst": dst, "src_a": src_a, "src_b": src_b, "count": count}
-        more = {
-            "sources": sources,
-            "stride": stride,
-            "scale": int(factor.view(f"u{factor.itemsize}")),
-        }
+        more = {"sources": sources, "stride": stride, "scale": bits}
         return self._add(Opcode.REDUCE, flow, **arrays, **more, dtype=element, op=how)
 
     def copy(self, dst: int, src: int, length: int, **flow: Unpack[Flow]) -> Wqe:

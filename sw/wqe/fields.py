@@ -139,7 +139,7 @@ def assemble(pairs: Iterable[tuple[str, object]]) -> bytes:
         if name not in layout:
             raise UsageError(_no_such_field(layout, name))
         if name == "scale" and (isinstance(value, float) or _FRACTION.fullmatch(str(value)[:99])):
-            value = _float_bits(float(str(value)), _value(layout["dtype"], values.get("dtype", 0)))
+            value = scale_bits(float(str(value)), _value(layout["dtype"], values.get("dtype", 0)))
         word = layout[name].put(word, _value(layout[name], value))
     return bytes_of(word)
 
@@ -149,11 +149,14 @@ def scale_format(dtype: int) -> struct.Struct:
     return struct.Struct("<d" if dtype == DataType.FLOAT64 else "<f")
 
 
-def _float_bits(scale: float, dtype: int) -> int:
+def scale_bits(scale: float, dtype: int) -> int:
+    """The field that holds this number."""
+    number = scale_format(dtype)
     try:
-        return word_of(scale_format(dtype).pack(scale))
+        return word_of(number.pack(float(scale)))
     except OverflowError:
-        raise UsageError(f"scale is {scale}, which is beyond a binary32") from None
+        beyond = f"beyond a binary{8 * number.size}"
+        raise UsageError(f"scale is {quoted(scale)}, which is {beyond}") from None
 
 
 def _raw(values: Mapping[str, object]) -> bytes:

@@ -55,6 +55,14 @@ def test_scale_is_a_number_for_scaled_sums_only(op, scale):
         Subgraph().reduce(0, 0, 0, 1, "float32", op, scale=scale)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "scale"), [("bf16", 1e39), ("float64", 1 << 1024)], ids=("32", "64")
+)
+def test_a_scale_that_does_not_fit_is_refused(dtype, scale):
+    with pytest.raises(UsageError, match=r"WQE 0 \(REDUCE\): scale is .* beyond a binary"):
+        Subgraph().reduce(0, 0, 0, 1, dtype, "scaled_sum", scale=scale)
+
+
 def test_a_handle_becomes_a_distance():
     graph = Subgraph()
     first = graph.nop()
