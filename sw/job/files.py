@@ -11,6 +11,7 @@ from msgengine.hw.abi.memory import MEMORIES
 from msgengine.hw.abi.packet import DESCRIPTOR
 from msgengine.sw import npy
 from msgengine.sw.elements import Array, element_type
+from msgengine.sw.infile import read_file
 from msgengine.sw.job.document import Node
 from msgengine.sw.job.model import Image, holds
 from msgengine.sw.names import quoted
@@ -62,7 +63,7 @@ class Files:
             node.refuse(f"{path.name} looks like text, but an image is raw bytes or a .npy file")
         else:
             size = len(memory_span(node, addr, path.stat().st_size))
-            return Image(addr, size, path.read_bytes, dtype)
+            return Image(addr, size, lambda: read_file(path, size), dtype)
 
         if dtype is None and content.dtype != np.uint8:
             with node.blamed():

@@ -65,6 +65,14 @@ def test_spellings(folder, content):
     assert (result.ok, result.compared_bytes, result.read(0, 0x1000, 4)) == (True, 4, b"abcd")
 
 
+def test_an_image_that_cannot_be_read_when_it_is_needed(folder):
+    (folder / "job.json").write_text(CLEAN)
+    job = load_job(folder)
+    (folder / "data/in.bin").unlink()
+    with pytest.raises(UsageError, match=r"in\.bin: No such file"):
+        exec_job(job, "reference")
+
+
 def test_a_folder_needs_no_manifest(folder):
     (folder / "wqes.bin").unlink()
     with pytest.raises(UsageError, match="not a job"):
