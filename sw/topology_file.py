@@ -62,7 +62,9 @@ def _values(table: dict[str, Any]) -> dict[str, Any]:
             raise UsageError(f"{key} is given twice")
         values[key] = value
     version = values.pop("version", VERSION)
-    if version != VERSION or isinstance(version, bool):
+    if isinstance(version, bool) or not isinstance(version, int | float):
+        raise UsageError(f"version must be a number, not {quoted(version)}")
+    if version != VERSION:
         raise UsageError(f"version is {quoted(version)}, but this release reads version {VERSION}")
     for key, value in values.items():
         _require_known(key, value)

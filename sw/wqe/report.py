@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from msgengine.hw.abi.format import VERSION
 from msgengine.hw.abi.status import Status
 from msgengine.sw.wqe.fields import FIELDS, code_name
 from msgengine.sw.wqe.files.listing import listing_line
@@ -88,6 +89,7 @@ class CheckReport:
         unchecked = [] if self.subgraph else [Status.BAD_WQE_SYNC]
         unchecked += [status for statuses in _LEFT_TO_EXEC.values() for status in statuses]
         return {
+            "version": VERSION,  # of the WQEs, since this reads back as a file of them
             "sim": self.sim,
             "ok": self.ok,
             "subgraph": self.subgraph,

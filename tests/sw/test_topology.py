@@ -69,6 +69,7 @@ def test_the_caller_overrides_the_file_and_the_file_the_default(file):
         ("zzz = 3", "unknown key 'zzz'; the keys are version, "),
         ("[timing]\npath_ns = 3", r"unknown table \[timing\]"),
         ("version = 2\nnew_key = 1", "version is 2"),
+        ('version = "1"', "version must be a number, not '1'"),
         ("path_ns = -1", "path_ns must be from 0"),
         ("path_ns = nan", "path_ns must be from 0"),
         ("hbm_tb_per_s = 0", "hbm_tb_per_s must be from"),

@@ -34,6 +34,7 @@ def test_encode_and_decode(wqe):
 def test_check_runs_the_rtl_by_default(wqe):
     status, out, _ = wqe("check copy.txt --json")
     report = json.loads(out)
+    assert report["version"] == 1
     [found] = report["wqes"]
     assert (status, report["sim"], report["ok"]) == (0, "verilator", True)
     assert [found[key] for key in ("index", "ok", "error", "opcode")] == [0, True, None, "COPY"]
