@@ -143,8 +143,14 @@ class Schedule:
 
         Up to 16 are rounded once. More are first combined in nearly equal runs of up to 16.
         """
-        if not sources or not all(isinstance(chunk, Chunk) for chunk in (*sources, to)):
-            raise UsageError(f"step {len(self.steps)}: it takes one or more chunks, and one for to")
+        if not sources:
+            raise UsageError(f"step {len(self.steps)}: it has no source")
+        for place, chunk in enumerate((to, *sources)):
+            if not isinstance(chunk, Chunk):
+                raise UsageError(
+                    f"step {len(self.steps)}: {'each source' if place else '`to`'} must be a chunk "
+                    f"from input(), output() or scratch(), not {type(chunk).__name__}"
+                )
         if len(sources) > SOURCES[-1]:
             runs = -(-len(sources) // SOURCES[-1])
             spans = (cut(range(len(sources)), runs, run) for run in range(runs))
@@ -168,7 +174,10 @@ class Schedule:
                     chunk = self.output(rank, part, block)
                     value = self._values.get(chunk)
                     if not value or (value.ranks, *value.piece[1:]) != (ranks, origin.block, part):
-                        raise UsageError(f"{chunk} lacks the result of {self.collective.name}")
+                        why = _difference(value, ranks, origin.block, part)
+                        raise UsageError(
+                            f"{chunk} lacks the result of {self.collective.name}: {why}"
+                        )
 
     def averaging_steps(self) -> set[int]:
         """The steps that divide, if the sum is an average.
@@ -233,3 +242,15 @@ class Schedule:
         for block in range(self.input_blocks[rank]):
             for part in range(self.parts):
                 self._values.pop(Chunk(rank, Space.INPUT, block, part), None)
+
+
+def _difference(value: _Value | None, ranks: int, block: int, part: int) -> str:
+    """How an output differs from that part of the input of `ranks`."""
+    if not value:
+        return "no step writes it"
+    if value.piece[1:] != (block, part):
+        _, held_block, held_part = value.piece
+        return f"it holds input block {held_block} part {held_part}, not block {block} part {part}"
+    if missing := ranks & ~value.ranks:
+        return f"the input of rank {missing.bit_length() - 1} is not in it"
+    return f"the input of rank {(value.ranks & ~ranks).bit_length() - 1} does not belong in it"

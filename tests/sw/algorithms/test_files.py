@@ -36,7 +36,7 @@ def test_a_file_runs_and_is_read_again_once_it_changes(cluster, tmp_path, conten
     [
         ("== 0", "== 1", "on 4 ranks: line 3: it needs an even number of ranks"),
         ("s.input(rank)", "s.input(0)", "line 4: step 0, .* counts rank 0 twice"),
-        ("s.input(rank)", "rank", "line 4: step 0: it takes one or more chunks"),
+        ("s.input(rank)", "rank", "line 4: step 0: each source must be a chunk"),
         ("s.copy", "s.cpy", "line 6: AttributeError"),
         ("s.ranks):", "3):", "rank 3 output block 0 part 0 lacks the result"),
         ("s.ranks):", "s.ranks)", r"not Python: .*line 5"),

@@ -21,7 +21,17 @@ from msgengine.sw.schedule.layout import Layout
         (lambda s: s.cut(10**9), "parts must be from 1 to"),
         (lambda s: s.reduce(s.input(1, 0), s.input(1, 0), to=s.output(0, 0)), "rank 1 twice"),
         (lambda s: s.input(2, 0), "rank must be from 0 to 1"),
-        (lambda s: s.check(), "rank 0 output block 0 part 0 lacks the result"),
+        (
+            lambda s: s.check(),
+            "rank 0 output block 0 part 0 lacks the result .*: no step writes it",
+        ),
+        (
+            lambda s: [s.copy(s.input(0, 1), to=s.output(0, 0)), s.check()],
+            "holds input block 0 part 1, not block 0 part 0",
+        ),
+        (lambda s: s.reduce([s.input(0)], to=s.output(0)), "each source must be a .*, not list"),
+        (lambda s: s.copy(s.input(0), to=1), "`to` must be a chunk .*, not int"),
+        (lambda s: s.reduce(to=s.output(0)), "no source"),
     ],
 )
 def test_mistakes(mistake, message):
@@ -33,7 +43,7 @@ def test_a_sum_that_misses_a_rank_is_refused():
     schedule = Schedule(ALL_REDUCE, ranks=3, parts=1, in_place=False)
     for rank in range(3):
         schedule.reduce(schedule.input(0, 0), schedule.input(1, 0), to=schedule.output(rank, 0))
-    with pytest.raises(UsageError, match="lacks the result"):
+    with pytest.raises(UsageError, match="the input of rank 2 is not in it"):
         schedule.check()
 
 
