@@ -9,6 +9,7 @@ third. The dense layers are on every rank, and DDP averages their gradients with
 
 import argparse
 import gc
+import os
 from collections import defaultdict
 
 import torch
@@ -93,6 +94,8 @@ def main():
     parser.add_argument("--steps", type=int, default=20)
     parser.add_argument("--compile", nargs="?", const="inductor", metavar="COMPILER")
     arguments = parser.parse_args()
+    if "RANK" not in os.environ:
+        parser.error("start it with torchrun --standalone --nproc-per-node 4")
 
     dist.init_process_group(arguments.backend)
     for step, loss in enumerate(train(arguments.steps, arguments.compile), 1):

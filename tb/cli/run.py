@@ -64,7 +64,8 @@ def run(
         int | None, Option(metavar="N", help="Chips.", show_default="4, or one a file")
     ] = None,
     size: Annotated[
-        str | None, Option(metavar="BYTES", help="Of random data a rank.", show_default="64K")
+        str | None,
+        Option(metavar="BYTES", help="Of random data: a rank's larger buffer.", show_default="64K"),
     ] = None,
     inputs: Annotated[
         list[Path] | None, Option("--input", metavar="FILE...", help="One .npy file a rank.")
@@ -100,7 +101,8 @@ def run(
         str,
         Option(
             metavar="NAME",
-            help="auto, direct, one_shot, ring, halving_doubling, tree, hierarchical, or a file.",
+            help="auto, direct, one_shot, ring, halving_doubling, tree, hierarchical, "
+            "your own FILE.py, or an MSCCL FILE.xml.",
         ),
     ] = "auto",
     explain: Annotated[bool, Option("--explain", help="Show why that algorithm.")] = False,

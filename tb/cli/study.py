@@ -11,14 +11,15 @@ from msgengine.sw.errors import UsageError
 
 def study(
     name: Annotated[
-        str | None, Argument(metavar="[NAME]", help="Leave it out for a list of the studies.")
+        str | None, Argument(metavar="NAME", help="Leave it out for a list of the studies.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     plot: Annotated[
         Path | None, Option(metavar="FILE", help="Draw its sweeps, as .png, .svg or .pdf.")
     ] = None,
     scale: Annotated[
-        float | None, Option(help="For dlrm: the share of the published sizes, up to 1.")
+        float | None,
+        Option(metavar="X", help="For dlrm: the share of the published sizes, up to 1."),
     ] = None,
 ) -> None:
     """Run an experiment, and print its figures and the inputs that they rest on."""

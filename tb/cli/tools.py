@@ -9,7 +9,7 @@ import typer
 def tools(
     names: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[TOOL]...", help="verilator, icarus or yosys; all by default."),
+        typer.Argument(metavar="TOOL", help="verilator, icarus or yosys; all by default."),
     ] = None,
     install: Annotated[
         bool, typer.Option("--install", help="Install missing ones from conda-forge.")

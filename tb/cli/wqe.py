@@ -22,7 +22,8 @@ From = Annotated[
 ]
 To = Annotated[str, Option(metavar="FORMAT", help=f"{_FORMATS}.")]
 Output = Annotated[
-    Path | None, Option("--output", "-o", metavar="FILE", show_default="standard output")
+    Path | None,
+    Option("--output", "-o", metavar="FILE", help="Write here.", show_default="standard output"),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
@@ -114,7 +115,8 @@ def vectors(
 def diff(
     old: Annotated[str, Argument(metavar="OLD.json", help="From `export --format json`.")],
     new: Annotated[
-        str | None, Argument(metavar="[NEW.json]", show_default="this version's formats")
+        str | None,
+        Argument(metavar="NEW.json", help="Another export.", show_default="this version's formats"),
     ] = None,
     as_json: Json = False,
 ) -> None:
