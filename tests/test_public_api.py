@@ -4,6 +4,9 @@ A release may add lines, or parameters with defaults. It may not change or remov
 """
 
 import inspect
+import subprocess
+import sys
+from dataclasses import fields
 from pathlib import Path
 
 import pytest
@@ -12,7 +15,9 @@ import msgengine
 from msgengine import wqe
 from msgengine.sw.firmware import shipped_firmware
 
-PROMISED = Path(__file__).with_name("public_api.txt").read_text().splitlines()
+LINES = Path(__file__).with_name("public_api.txt").read_text().splitlines()
+WITH_TORCH = [line for line in LINES if line.startswith(("torch.", "Timing."))]
+PROMISED = [line for line in LINES if line not in WITH_TORCH]
 
 
 @pytest.fixture(scope="module")
@@ -41,13 +46,18 @@ def owners():
 
 
 def line_of(name, owners):
-    """Of the classes, users make only two."""
+    """Of the classes, users make only three."""
     owner, member = name.split(".")
     found = getattr(owners[owner], member)
-    if not (inspect.isroutine(found) or member in ("Cluster", "Subgraph")):
+    if not (inspect.isroutine(found) or member in ("Cluster", "Subgraph", "Options")):
         return name
     given = inspect.signature(found).parameters.values()
     return f"{name}{inspect.Signature([each.replace(annotation=each.empty) for each in given])}"
+
+
+def exports_of(module, lines):
+    names = [line.partition("(")[0].split(".") for line in lines]
+    return sorted(name for at, name in names if at == module)
 
 
 def test_what_was_promised_is_there(owners):
@@ -56,5 +66,16 @@ def test_what_was_promised_is_there(owners):
 
 @pytest.mark.parametrize("module", ["msgengine", "wqe"])
 def test_nothing_else_is_exported(module, owners):
-    names = [line.partition("(")[0].split(".") for line in PROMISED]
-    assert sorted(owners[module].__all__) == sorted(name for at, name in names if at == module)
+    assert sorted(owners[module].__all__) == exports_of(module, PROMISED)
+
+
+def test_what_was_promised_to_pytorch_jobs_is_there_and_nothing_else():
+    pytest.importorskip("torch", reason="PyTorch is not installed")
+    module = msgengine.torch
+    owners = {"torch": module, "Timing": module.Timing(*fields(module.Timing))}
+    assert [line_of(line.partition("(")[0], owners) for line in WITH_TORCH] == WITH_TORCH
+    assert sorted(module.__all__) == exports_of("torch", WITH_TORCH)
+
+
+def test_a_public_module_needs_no_import_of_its_own():
+    subprocess.run([sys.executable, "-c", "import msgengine; msgengine.wqe.encode"], check=True)
