@@ -1,7 +1,8 @@
 """What the driver keeps about one rank."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from msgengine.hw.abi.format import LINE_BYTES
@@ -56,6 +57,7 @@ class Chip:
         self._simulation = simulation
         self._qps_on_nic = Counter[int]()
         self._route_count = 0
+        self._adding_routes = False
 
     @property
     def device(self) -> Device:
@@ -150,8 +152,24 @@ class Chip:
         """Write a row of every engine's table. No WQE may name a lower one that was skipped."""
         self._routes[number] = row
         self._route_count = max(self._route_count, number + 1)
-        engines, count = range(self.topology.engines), {"value": self._route_count}
+        engines = range(self.topology.engines)
         self._write_units(Target.ENGINE, engines, EngineRegisters.ROUTE, number, row)
+        if not self._adding_routes:
+            self._write_route_count()
+
+    @contextmanager
+    def adding_routes(self) -> Iterator[None]:
+        """The engines learn of the new rows only at the end, which halves the register writes."""
+        before, self._adding_routes = self._route_count, True
+        try:
+            yield
+        finally:
+            self._adding_routes = False
+            if self._route_count != before:
+                self._write_route_count()
+
+    def _write_route_count(self) -> None:
+        engines, count = range(self.topology.engines), {"value": self._route_count}
         self._write_units(Target.ENGINE, engines, EngineRegisters.ROUTE_COUNT, 0, count)
 
     def use_classic_doorbell(self) -> None:

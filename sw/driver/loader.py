@@ -65,10 +65,13 @@ class Loader:
             for position in range(len(chips)):
                 scratch.append(self._allocate_scratch(program, position))
                 undo.callback(scratch[-1].free)
-            subgraphs = {
-                rank: self._encode_program(program, position, spaces, undo)
-                for position, rank in enumerate(program.group)
-            }
+            with ExitStack() as routing:
+                for chip in chips:
+                    routing.enter_context(chip.adding_routes())
+                subgraphs = {
+                    rank: self._encode_program(program, position, spaces, undo)
+                    for position, rank in enumerate(program.group)
+                }
             most_bytes = max(buffer.size for buffers in spaces.values() for buffer in buffers)
             watchdog_log2 = watchdog_for(watchdog_log2, trigger, most_bytes)
             work = self.load(subgraphs, watchdog_log2, trigger, trigger)

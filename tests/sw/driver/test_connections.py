@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from msgengine import Cluster, UsageError
+from msgengine.hw.abi.posted import Target
+from msgengine.hw.abi.registers import EngineRegisters
 from msgengine.sw.topology import Topology
 
 ONES = [np.ones(4, np.int32)] * 2
@@ -53,3 +55,21 @@ def test_a_nic_that_cannot_reach_the_peer_leaves_no_connection_behind():
                 stream.connect(0, 1)
         cluster.driver.drain_nic(0, 3)  # This opens every connection again.
         assert stream.connect(0, 1, nic=10) == (0, 0)
+
+
+def test_binding_tells_an_engine_its_number_of_routes_once(monkeypatch):
+    with Cluster(sim="reference", topology=Topology(4, engines=1, nics=1)) as cluster:
+        stream, device, counts = cluster.driver.stream(), cluster.driver.chip(0).device, []
+        write = device.write_register
+
+        def note(block, unit, address, value):
+            if (block, address) == (Target.ENGINE, EngineRegisters.ROUTE_COUNT.address()):
+                counts.append(value)
+            write(block, unit, address, value)
+
+        monkeypatch.setattr(device, "write_register", note)
+        for _ in range(2):
+            stream.submit(bind(cluster.group(range(4)), stream))
+            stream.wait()
+        assert counts == [len(cluster.driver.chip(0).endpoints)]
+        assert counts[0] > 1
