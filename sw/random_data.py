@@ -1,5 +1,7 @@
 """Seeded random inputs that take no memory until they are read."""
 
+from functools import cache
+
 import numpy as np
 
 from msgengine.hw.abi.wqe import FLOAT_TYPES, DataType
@@ -33,9 +35,22 @@ class RandomArray:
     def _draw(self, page: int) -> Array:
         random, element = np.random.default_rng([*self._key, page]), NUMPY_TYPES[self._dtype]
         count = min(_PAGE, self.size - page * _PAGE)
-        if self._dtype in FLOAT_TYPES:
-            return random.standard_normal(count, accumulator_type(self._dtype)).astype(element)
-        return np.frombuffer(random.bytes(count * element.itemsize), element)
+        if self._dtype not in FLOAT_TYPES:
+            return np.frombuffer(random.bytes(count * element.itemsize), element)
+        if element.itemsize > 2:
+            return _normals(random, count, self._dtype)
+        picks = random.bit_generator.random_raw(-(-count // 4)).view(np.uint16)
+        return _pool(self._dtype).take(picks[:count])
+
+
+def _normals(random: np.random.Generator, count: int, dtype: DataType) -> Array:
+    return random.standard_normal(count, accumulator_type(dtype)).astype(NUMPY_TYPES[dtype])
+
+
+@cache
+def _pool(dtype: DataType) -> Array:
+    """A short float has no more values than this, and picking one is quicker than drawing it."""
+    return _normals(np.random.default_rng(0), 1 << 16, dtype)
 
 
 def random_inputs(program: Program, seed: int) -> list[RandomArray]:
