@@ -114,9 +114,10 @@ def describe(wqe: bytes) -> dict[str, int | str]:
     layout = layout_in(word)
     if layout is HEADER:
         return {"raw": wqe.hex()}
-    values: dict[str, int | str] = {
-        field.name: code_name(field, field.get(word)) or field.get(word) for field in layout.fields
-    }
+    values: dict[str, int | str] = {}
+    for field in layout.fields:
+        value = field.get(word)
+        values[field.name] = (field.codes and code_name(field, value)) or value
     if reserved := word & layout.reserved_mask:
         values["reserved"] = set_bits(reserved)
     return values

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from itertools import islice
 
 from msgengine.hw.abi.format import VERSION
@@ -29,13 +30,23 @@ def listing_line(values: Mapping[str, int | str], *, every_field: bool = False) 
     """One WQE. Flags and flow control that are 0 are left out, unless `every_field` is set."""
     if "raw" in values:
         return f"RAW       {values['raw']}"
-    shown = {
-        name: value if isinstance(value, str) else show(FIELDS[name], value)
-        for name, value in sorted(values.items(), key=lambda item: item[0] in HEADER)
-        if every_field or not _goes_without_saying(name, value)
-    }
-    opcode = shown.pop("opcode")
-    return " ".join([f"{opcode:9}", *(f"{name}={value}" for name, value in shown.items())]).rstrip()
+    pairs = [_pair(name, values[name], every_field) for name in _in_order(tuple(values))]
+    return f"{_shown('opcode', values['opcode']):9}{''.join(pairs)}".rstrip()
+
+
+@lru_cache
+def _in_order(names: tuple[str, ...]) -> list[str]:
+    return sorted((name for name in names if name != "opcode"), key=HEADER.__contains__)
+
+
+@lru_cache(maxsize=1 << 12)
+def _pair(name: str, value: int | str, every_field: bool) -> str:
+    wanted = every_field or not _goes_without_saying(name, value)
+    return f" {name}={_shown(name, value)}" if wanted else ""
+
+
+def _shown(name: str, value: int | str) -> str:
+    return value if isinstance(value, str) else show(FIELDS[name], value)
 
 
 def _goes_without_saying(name: str, value: int | str) -> bool:
