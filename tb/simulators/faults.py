@@ -1,7 +1,7 @@
 """The faults that need the RTL, as far as its simulators have them in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from msgengine.hw.abi import posted
@@ -19,6 +19,29 @@ _FLOOD = FULL.doorbell_entries + 1024  # the first few may come before their QP 
 _NOWHERE = posted.ADDRESS.pack(target=Target.DISPATCHER, kind=posted.Kind.COMPLETION)
 
 
+class _OwedErrors:
+    """Whose errors a port has yet to give. The port only counts them, and the oldest goes first."""
+
+    def __init__(self, owe: Callable[[int], int]) -> None:
+        self._owe = owe
+        self._waiting: list[Episode] = []
+
+    def add(self, episode: Episode) -> None:
+        self._waiting.append(episode)
+        self._owe(+1)
+        episode.unseen.append(partial(self._has_struck, episode))
+        episode.undo.callback(self._cancel, episode)
+
+    def _has_struck(self, episode: Episode) -> bool:
+        del self._waiting[: len(self._waiting) - self._owe(0)]
+        return episode not in self._waiting
+
+    def _cancel(self, episode: Episode) -> None:
+        if not self._has_struck(episode):
+            self._waiting.remove(episode)
+            self._owe(-1)
+
+
 class RtlInjector(Injector, ABC):
     def __init__(
         self, simulation: Simulation, chips: Sequence[RtlDevice], around: Surroundings
@@ -26,6 +49,7 @@ class RtlInjector(Injector, ABC):
         super().__init__(simulation, chips, around.transport, around.timeline, around.host)
         self._chips = chips
         self._slowed: list[Episode] = []
+        self._owed: dict[tuple[int, Place, str, bool], _OwedErrors] = {}
 
     @abstractmethod
     def _hold_back(self, rank: int, share: float) -> None:
@@ -66,10 +90,9 @@ class RtlInjector(Injector, ABC):
             units = chosen(fault.engine, topology.engines)
         for unit in units:
             write = fault.kind is Kind.WRITE_ERROR
-            owe = partial(self._owe_errors, episode.rank, (block, unit), port, write)
-            owe(+1)
-            episode.unseen.append(partial(_has_struck, owe))
-            episode.undo.callback(owe, -1)
+            where = episode.rank, (block, unit), port, write
+            fresh = _OwedErrors(partial(self._owe_errors, *where))
+            self._owed.setdefault(where, fresh).add(episode)
 
     def _flood(self, episode: Episode) -> None:
         """Fill the doorbell stores with RECVs for a spare QP, and at the end flush that."""
@@ -93,7 +116,3 @@ class RtlInjector(Injector, ABC):
         self._chips[end.rank].flood(
             (Target.NIC, end.nic), {"dest": address, "data": request}, _FLOOD
         )
-
-
-def _has_struck(owe: "partial[int]") -> int:
-    return not owe(0)

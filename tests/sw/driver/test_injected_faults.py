@@ -92,6 +92,21 @@ def test_a_slow_rank_is_slow_until_it_is_repaired(cluster):
     assert all_reduce(cluster) == usual
 
 
+def test_two_faults_of_one_port_count_and_end_apart(cluster):
+    def strikes():
+        return [count for _, count in cluster.strikes()]
+
+    cluster.inject("read_error:rank=0,port=fetch,until=100000000")
+    failure(all_reduce, cluster)
+    cluster.inject("read_error:rank=0,port=fetch,at=1000000")
+    all_reduce(cluster)
+    for cycles in (2_000_000, 100_000_000):  # the second has begun; the first has ended
+        cluster.driver.simulation.advance(cycles)
+        assert strikes() == [1, 0]
+    assert failure(all_reduce, cluster).record.status is Status.FETCH_ERROR
+    assert strikes() == [1, 1]
+
+
 def test_a_full_store_holds_requests_back(cluster):
     cluster.inject("full_queue:rank=0,until=40000")
     assert all_reduce(cluster) > 40_000
