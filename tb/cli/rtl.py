@@ -12,7 +12,10 @@ def rtl(
         Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write to.")
     ],
 ) -> None:
-    """Write a block's Verilog and a list of its files."""
+    """Write a block's Verilog and a list of its files.
+
+    nmc, engine_control and decoder are parts of engine. They can be written too, but may change.
+    """
     from msgengine.tb.build.export import export
     from msgengine.tb.designs import design_named
 

@@ -45,6 +45,8 @@ def test_an_install_has_every_source_and_generates_verilog(checkout, tmp_path, f
     subprocess.run(install, check=True)
     assert sources(site / "msgengine") == sources(checkout)
     assert (site / "msgengine/py.typed").exists()
+    own_files = {path.name for path in (checkout / ".pkg/msgengine").glob("*.py")}
+    assert {path.name for path in (site / "msgengine").glob("*.py")} == own_files
 
     program = (
         "import msgengine; from msgengine.tb.build import block; print(msgengine.__file__);"

@@ -60,6 +60,11 @@ def test_an_error_is_a_line_or_two(tmp_path, arguments, status, complaint):
     assert len(done.stderr.splitlines()) <= 2
 
 
+def test_the_package_runs_as_the_command():
+    printed = subprocess.check_output([sys.executable, "-m", "msgengine", "--version"], text=True)
+    assert printed == msgengine("--version").stdout
+
+
 def test_starting_up_imports_nothing_slow():
     program = "import sys, msgengine.tb.cli.main; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", program], text=True).split()
