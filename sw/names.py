@@ -1,7 +1,7 @@
 """Looking up what a user named, however they spelled it."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import TypeVar
 
@@ -48,6 +48,12 @@ def _offer(name: object, choices: Mapping[str, object]) -> str:
         return ", ".join(choices)
     nearest = get_close_matches(quoted(name).upper(), choices, n=5, cutoff=0)
     return f"{', '.join(nearest)} and {len(choices) - len(nearest)} more"
+
+
+def suggestion(name: str, known: Sequence[str]) -> str:
+    """The cure for an unknown `name`: the known one that is close to it, or else all of them."""
+    close = get_close_matches(name[:40].lower(), known, n=1)
+    return f"did you mean {close[0]}?" if close else f"choose from {', '.join(known)}"
 
 
 def counted(number: int, noun: str) -> str:

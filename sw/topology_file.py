@@ -1,7 +1,6 @@
 """Reads a `Topology` from a TOML file. docs/topology.md describes the format."""
 
 import codecs
-import difflib
 import tomllib
 from dataclasses import fields
 from os import PathLike
@@ -12,7 +11,7 @@ from msgengine.hw.config import FULL
 from msgengine.sw.checks import whole_number
 from msgengine.sw.errors import UsageError
 from msgengine.sw.infile import read_file
-from msgengine.sw.names import quoted
+from msgengine.sw.names import quoted, suggestion
 from msgengine.sw.text import plain_text
 from msgengine.sw.topology import Topology, checked_field
 
@@ -80,9 +79,7 @@ def _require_known(key: str, value: object) -> None:
         return
     if isinstance(value, dict) and key.isprintable():
         raise UsageError(f"unknown table [{key:.40}]; all keys stand at the top, outside any table")
-    close = difflib.get_close_matches(key, _KEYS, n=1)
-    advice = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(_KEYS)}"
-    raise UsageError(f"unknown key {quoted(key)}; {advice}")
+    raise UsageError(f"unknown key {quoted(key)}; {suggestion(key, _KEYS)}")
 
 
 def _split_nics(values: dict[str, Any], scale_up: object) -> None:

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
@@ -13,7 +12,7 @@ from msgengine.sw.checks import whole_number
 from msgengine.sw.errors import UsageError
 from msgengine.sw.infile import read_file
 from msgengine.sw.json_text import json_document
-from msgengine.sw.names import quoted
+from msgengine.sw.names import quoted, suggestion
 from msgengine.sw.sizes import parse_size
 
 T = TypeVar("T")
@@ -48,9 +47,7 @@ class Node:
         for written, value in self.value.items():
             key = str(written).strip().lower()
             if key not in known:
-                close = get_close_matches(key, known, 1)
-                cure = f"did you mean {close[0]!r}?" if close else f"use {', '.join(known)}"
-                self.refuse(f"unknown key {quoted(written)}; {cure}")
+                self.refuse(f"unknown key {quoted(written)}; {suggestion(key, known)}")
             if key in found:
                 self.refuse(f"the key {key!r} appears twice")
             found[key] = Node(value, self.source, f"{self.path}.{key}".lstrip("."))

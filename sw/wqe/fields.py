@@ -3,7 +3,6 @@
 import re
 import struct
 from collections.abc import Iterable, Mapping
-from difflib import get_close_matches
 from numbers import Integral
 
 from msgengine.hw.abi.format import LINE_BITS, LINE_BYTES, VERSION, Field, Format
@@ -17,7 +16,7 @@ from msgengine.hw.abi.wqe import (
     Opcode,
 )
 from msgengine.sw.errors import UsageError
-from msgengine.sw.names import choose, quoted
+from msgengine.sw.names import choose, quoted, suggestion
 
 FIELDS = {field.name: field for layout in WQES.values() for field in layout.fields}
 """The fields of all opcodes. A name means the same bits in each."""
@@ -184,8 +183,7 @@ def _no_such_field(layout: Format, name: str) -> str:
     in_its_place = [
         field.name for field in layout.fields if name in FIELDS and field.lsb == FIELDS[name].lsb
     ]
-    meant = in_its_place or get_close_matches(name[:40], names, 1)
-    cure = f"did you mean {meant[0]}?" if meant else f"it has {', '.join(names)}"
+    cure = suggestion(in_its_place[0] if in_its_place else name, names)
     return f"{layout.name} has no field {quoted(name)}; {cure}"
 
 

@@ -66,7 +66,8 @@ def test_the_caller_overrides_the_file_and_the_file_the_default(file):
     ("text", "message"),
     [
         ("hbm_latency = 3", "unknown key 'hbm_latency'; did you mean hbm_latency_ns"),
-        ("zzz = 3", "unknown key 'zzz'; the keys are version, "),
+        ("zzz = 3", "unknown key 'zzz'; choose from version, "),
+        ("RACK_SIZ = 3", "did you mean rack_size"),
         ("[timing]\npath_ns = 3", r"unknown table \[timing\]"),
         ("version = 2\nnew_key = 1", "version is 2"),
         ('version = "1"', "version must be a number, not '1'"),

@@ -109,8 +109,8 @@ def test_bad_documents(folder, content, cause):
 @pytest.mark.parametrize(
     ("top", "rank", "cause"),
     [
-        ({"engine": 1}, {}, "unknown key 'engine'; did you mean 'engines'?"),
-        ({}, {"expect": []}, "ranks[0]: unknown key 'expect'; did you mean 'expected'?"),
+        ({"engine": 1}, {}, "unknown key 'engine'; did you mean engines?"),
+        ({}, {"expect": []}, "ranks[0]: unknown key 'expect'; did you mean expected?"),
         ({"engines": True}, {}, "engines: expected a whole number"),
         ({"engines": 17}, {}, "engines: it must be from 1 to 16"),
         ({"qps": [PAIR, PAIR]}, {}, "qps[1]: QP 1 of rank 0 is already an end of qps[0]"),
