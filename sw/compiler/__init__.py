@@ -1,8 +1,8 @@
 """Lowers any schedule to each rank's subgraphs. It knows no algorithm by name.
 
 `operations` turns steps into what one WQE or one message does, and orders them. `cost` estimates
-their time for each way of slicing them, and `choice` takes the quickest. `flow` gives each rank its
-WQEs with their dependencies, and `program` encodes those once the addresses are known.
+their time, from which `slicing` picks the lanes and segments, and `choice` the algorithm. `flow`
+gives each rank its WQEs with their dependencies, and `program` encodes those for given addresses.
 """
 
 from msgengine.sw.compiler.choice import Task, compile_task

@@ -6,9 +6,9 @@ from functools import lru_cache
 
 from msgengine.hw.abi.wqe import ELEMENT_BYTES, DataType, Operator
 from msgengine.sw.algorithms.files import describe_failure
-from msgengine.sw.compiler.cost import estimate
 from msgengine.sw.compiler.operations import Lowering
 from msgengine.sw.compiler.program import Candidate, Program
+from msgengine.sw.compiler.slicing import estimate
 from msgengine.sw.errors import UsageError
 from msgengine.sw.schedule import Collective, Schedule
 from msgengine.sw.schedule.layout import Count, Layout

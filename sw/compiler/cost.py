@@ -1,4 +1,4 @@
-"""How long a lowered schedule takes, estimated from the topology for each way of slicing it.
+"""How long a lowered schedule takes, estimated from the topology.
 
 The model plays the schedule hop by hop and segment by segment. Each rank has engines that issue in
 order, and for each network the two directions of its NICs. It leaves out the contention for memory.
@@ -7,71 +7,23 @@ All times are in nanoseconds, and arrays are indexed by lanes, then by rank.
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from msgengine.hw.abi.wqe import WQES, Opcode
 from msgengine.hw.config import FULL
 from msgengine.sw.compiler.operations import BEAT_BYTES, Lowering, Operation
-from msgengine.sw.errors import UsageError
 from msgengine.sw.schedule import Chunk, Space
 from msgengine.sw.topology import Topology
 
 Times: TypeAlias = NDArray[Any]
 
-_SEGMENTS = (1, 2, 3, 4, 6, 8)
-_MAX_SLICE_BYTES = WQES[Opcode.SEND]["length"].max // BEAT_BYTES * BEAT_BYTES
-_QPS_PER_NIC = FULL.qps_per_nic // FULL.streams
-_LARGE_SLICE_BYTES = 64 << 10
-_CLOSE_ENOUGH = 1.002
-
 # Cycles of logic, from the latency tables in docs/blocks.
 _PACKET_CYCLES = 38
 _MESSAGE_CYCLES = 22
 _NMC_CYCLES = 24
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A way of slicing, and its cost."""
-
-    lanes: int
-    segments: int
-    time_ns: float
-    hops: int
-    wire_ns: float
-    """The busiest NIC direction's payload at the full rate: a bound that no slicing can beat."""
-
-
-def estimate(
-    lowering: Lowering, topology: Topology, group: Sequence[int], contexts: int
-) -> Estimate:
-    """The slicing with the fewest WQEs among those that are as good as the quickest."""
-    model = _Model(lowering, topology, group)
-    lanes = model.lane_choices(contexts)
-    found = []
-    for segments in _segment_choices(lowering, topology, lanes[-1]):
-        fitting = [n for n in lanes if lowering.longest <= n * segments * _MAX_SLICE_BYTES]
-        times = model.play(np.array(fitting)[:, None], segments)
-        found += [(n * segments, time, n) for n, time in zip(fitting, times.tolist(), strict=True)]
-    least = min(time for _, time, _ in found)
-    slices, time, chosen = min(each for each in found if each[1] <= least * _CLOSE_ENOUGH)
-    hops = sum(bool(hop.traffic) for hop in model.hops)
-    return Estimate(chosen, slices // chosen, time, hops, model.wire_ns())
-
-
-def _segment_choices(lowering: Lowering, topology: Topology, most_lanes: int) -> list[int]:
-    fewest = max(1, -(-lowering.longest // (most_lanes * _MAX_SLICE_BYTES)))
-    if not lowering.sliceable:
-        if fewest > 1:
-            raise UsageError("in place, a block of all_to_all_v must be shorter than 4 GiB")
-        return [1]
-    most = lowering.longest // topology.packet_payload_bytes
-    return [fewest, *(segments for segments in _SEGMENTS if fewest < segments <= most)]
 
 
 class _Load:
@@ -102,7 +54,7 @@ class _Load:
 class _Traffic:
     """The messages of one hop on one network."""
 
-    def __init__(self, model: "_Model", nics: range, messages: list[Operation]) -> None:
+    def __init__(self, model: "Model", nics: range, messages: list[Operation]) -> None:
         ends = [(each.sources[0].rank, each.target.rank) for each in messages]
         lengths = [each.length for each in messages]
         self.sent = _Load(model.ranks, ends, lengths)
@@ -127,7 +79,7 @@ class _Traffic:
 class _Hop:
     """What each rank computes before one round of messages, and those messages."""
 
-    def __init__(self, model: "_Model", operations: list[Operation]) -> None:
+    def __init__(self, model: "Model", operations: list[Operation]) -> None:
         self.beat_bytes, self.memory_bytes, self.latency = np.zeros((3, model.ranks))
         issued, recvs, nops = np.zeros((3, model.ranks))
         self.holds_messages, self.awaits_sends = np.zeros((2, model.ranks), bool)
@@ -170,17 +122,18 @@ class _Hop:
         return np.maximum(ports, memory) if topology.bandwidth_limits else ports
 
 
-class _Model:
+class Model:
+    """One schedule at one size, which `play` times for any slicing."""
+
     def __init__(self, lowering: Lowering, topology: Topology, group: Sequence[int]) -> None:
         self.topology = topology
         self.ranks = len(group)
-        self._lowering = lowering
         self._group = group
         self._scratch_in_sram = lowering.scratch_in_sram
         self.connected: dict[range, set[tuple[int, int]]] = defaultdict(set)
         by_hop = groupby(lowering.operations, lambda operation: operation.hop)
         self.hops = [_Hop(self, list(operations)) for _, operations in by_hop]
-        self._networks = {nics for hop in self.hops for nics in hop.traffic}
+        self.networks = {nics for hop in self.hops for nics in hop.traffic}
 
     def nics_between(self, rank: int, peer: int) -> range:
         return self.topology.nics_between(self._group[rank], self._group[peer])
@@ -195,21 +148,6 @@ class _Model:
         read = max(self.latency(source, operation.length) for source in operation.sources[:2])
         write = self.latency(operation.target, operation.length)
         return read + write + _NMC_CYCLES / self.topology.clock_ghz
-
-    def lane_choices(self, contexts: int) -> list[int]:
-        """Each lane needs a context, a beat of data, and QPs within its stream's share."""
-        lowering, topology = self._lowering, self.topology
-        most = min(topology.engines * contexts, -(-lowering.longest // BEAT_BYTES))
-        pairs = {(each.sources[0].rank, each.target.rank) for each in lowering.operations}
-        both_ways = {pair for a, b in pairs if a != b for pair in ((a, b), (b, a))}
-        for (_, nics), peers in Counter((a, self.nics_between(a, b)) for a, b in both_ways).items():
-            most = min(most, len(nics) * (_QPS_PER_NIC // peers))
-        most = max(1, most) if lowering.sliceable else 1
-        even = {len(nics) * times for nics in self._networks for times in (1, 2, 3, 4)}
-        # The model takes every reduction to run at full rate, so large ones get the engines' slack.
-        large = lowering.longest >= topology.engines * _LARGE_SLICE_BYTES
-        least = min(most, topology.engines) if large and lowering.schedule.roundings else 1
-        return sorted(n for n in {1, 2, 4, 8, topology.engines, most, *even} if least <= n <= most)
 
     def wire_ns(self) -> float:
         loads: dict[tuple[range, bool], Times] = defaultdict(lambda: np.zeros(self.ranks))

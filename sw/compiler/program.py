@@ -16,10 +16,10 @@ from msgengine.hw.abi.format import LINE_BYTES, VERSION
 from msgengine.hw.abi.wqe import ELEMENT_BYTES, WQES, DataType, Opcode, Operator
 from msgengine.hw.config import FULL
 from msgengine.sw.checks import whole_number
-from msgengine.sw.compiler.cost import Estimate
 from msgengine.sw.compiler.flow import Instruction, assign_flow
 from msgengine.sw.compiler.links import Link, lane_links
 from msgengine.sw.compiler.operations import BEAT_BYTES, Lowering
+from msgengine.sw.compiler.slicing import Estimate
 from msgengine.sw.elements import NUMPY_TYPES, accumulator_type
 from msgengine.sw.names import choose
 from msgengine.sw.schedule import Chunk, Space

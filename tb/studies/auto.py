@@ -7,7 +7,7 @@ that bound stands for its time, so each figure is an upper bound on what `auto` 
 from dataclasses import dataclass
 from itertools import product
 
-from msgengine.sw.compiler.cost import Estimate
+from msgengine.sw.compiler.slicing import Estimate
 from msgengine.sw.plot import Chart
 from msgengine.sw.topology import Topology
 from msgengine.tb.progress import track
