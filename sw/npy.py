@@ -13,7 +13,7 @@ from msgengine.hw.abi.wqe import DataType
 from msgengine.sw.elements import NUMPY_TYPES, Array, element_type
 from msgengine.sw.errors import UsageError
 from msgengine.sw.names import quoted
-from msgengine.sw.outfile import drafts_for
+from msgengine.sw.outfile import drafts_of_results
 
 _CARRIERS = {
     DataType.BFLOAT16: ("void16", "uint16", "int16"),
@@ -93,15 +93,11 @@ def _interpret(stored: Array, dtype: DataType | None, option: str) -> Array:
     return stored
 
 
-def file_name(rank: int) -> str:
-    return f"rank{rank}.npy"
-
-
 def write_arrays(folder: Path, arrays: Iterable[Array]) -> None:
     """Write `rank0.npy`, `rank1.npy`, ... None appears until all are whole."""
-    with drafts_for(folder) as drafts:
+    with drafts_of_results(folder) as drafts:
         for rank, array in enumerate(arrays):
             unnamed = element_type(array.dtype) in _CARRIERS
             np.save(
-                drafts / file_name(rank), array.view(f"V{array.itemsize}") if unnamed else array
+                drafts / f"rank{rank}.npy", array.view(f"V{array.itemsize}") if unnamed else array
             )

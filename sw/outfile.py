@@ -2,8 +2,9 @@
 
 import os
 import re
+import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -22,21 +23,6 @@ def check_output_folder(folder: Path) -> None:
         raise UsageError(f"cannot write to {folder}: permission denied")
 
 
-def check_results_folder(folder: Path, names: Iterable[str]) -> None:
-    """Refuse a folder in which other ranks' files would pass for results beside `names`.
-
-    They are not removed, since nothing tells an earlier run's from the user's own.
-    """
-    check_output_folder(folder)
-    found = {path.name for path in folder.glob("rank*") if _RESULT.fullmatch(path.name)}
-    if stale := sorted(found - set(names), key=lambda name: (len(name), name)):
-        more = f" and {len(stale) - 1} more" if stale[1:] else ""
-        raise UsageError(
-            f"cannot write to {folder}: {stale[0]}{more} would stay there, and pass for this "
-            f"run's results; remove {'them' if more else 'it'}, or name another folder"
-        )
-
-
 @contextmanager
 def drafts_for(folder: Path) -> Iterator[Path]:
     """A place to write files that then move to `folder`. None appears until all are whole."""
@@ -51,6 +37,22 @@ def drafts_for(folder: Path) -> Iterator[Path]:
                 Path(place, name).replace(folder / name)
     except OSError as error:
         raise UsageError(f"cannot write to {folder}: {error.strerror or error}") from None
+
+
+@contextmanager
+def drafts_of_results(folder: Path) -> Iterator[Path]:
+    """`drafts_for`, with a warning of older files that would pass for ranks of this run.
+
+    They are not removed, since nothing tells an earlier run's from the user's own.
+    """
+    with drafts_for(folder) as drafts:
+        yield drafts
+        found = {path.name for path in folder.glob("rank*") if _RESULT.fullmatch(path.name)}
+        stale = found - {draft.name for draft in drafts.iterdir()}
+    if stale:
+        first = min(stale, key=lambda name: (len(name), name))
+        rest = f"and {len(stale) - 1} more are" if len(stale) > 1 else "is"
+        print(f"warning: {folder / first} {rest} not from this run", file=sys.stderr)
 
 
 def check_output_file(path: Path) -> None:

@@ -11,7 +11,7 @@ from msgengine.sw.compiler import Program
 from msgengine.sw.debug.debugger import Debugger
 from msgengine.sw.elements import Array
 from msgengine.sw.execution import execute, own_positions
-from msgengine.sw.outfile import check_results_folder
+from msgengine.sw.outfile import check_output_folder
 from msgengine.sw.report import Report
 from msgengine.sw.request import Plan, Request, prepare
 from msgengine.sw.schedule.evaluate import Expected
@@ -21,9 +21,9 @@ from msgengine.sw.waves import Waves
 
 def run(request: Request, debugger: Debugger | None = None) -> Report:
     """Mistakes in names and files are refused before the simulator is built."""
-    plan = prepare(request)
     if request.output:
-        check_results_folder(request.output, map(npy.file_name, range(len(plan.program.group))))
+        check_output_folder(request.output)
+    plan = prepare(request)
 
     def watched(debugger: Debugger) -> Report:
         with (

@@ -16,8 +16,8 @@ from msgengine.sw.errors import UsageError
 from msgengine.sw.faults import read_fault
 from msgengine.sw.firmware import Firmware
 from msgengine.sw.job.compare import compare_completions, compare_memory
-from msgengine.sw.job.footprint import Footprint, footprints, kept_spans
-from msgengine.sw.job.model import Image, Job, Pair
+from msgengine.sw.job.footprint import Footprint, footprints
+from msgengine.sw.job.model import Image, Job, Pair, merge
 from msgengine.sw.job.reader import JobLike, load_job
 from msgengine.sw.job.result import JobResult
 from msgengine.sw.names import choose_name
@@ -52,7 +52,9 @@ def exec_job(
         read_fault(each, chosen) for each in ([faults] if isinstance(faults, str) else faults)
     ]
     used = footprints(job)
-    kept = kept_spans(job, used)
+    kept = [
+        merge([*rank.declared, *own.written]) for rank, own in zip(job.ranks, used, strict=True)
+    ]
     # A collective's size is that of one buffer, and a rank has an input, an output and scratch.
     find_simulator(sim).check_job_size(chosen, max(sum(map(len, spans)) for spans in kept) // 4)
 

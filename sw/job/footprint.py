@@ -49,10 +49,3 @@ def footprints(job: Job) -> list[Footprint]:
     for own, buffer in recvs:  # A RECV may offer far more than any message fills.
         own.written.append(buffer[:longest_send])
     return found
-
-
-def kept_spans(job: Job, used: list[Footprint]) -> list[list[range]]:
-    """The memory that a result holds of each rank: what the job names, and what it writes."""
-    return [
-        merge([*rank.declared, *own.written]) for rank, own in zip(job.ranks, used, strict=True)
-    ]

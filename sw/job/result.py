@@ -14,10 +14,9 @@ from msgengine.sw.elements import NUMPY_TYPES
 from msgengine.sw.errors import RunError, UsageError
 from msgengine.sw.faults import describe_strikes, strikes_as_json
 from msgengine.sw.job.compare import Mismatch
-from msgengine.sw.job.footprint import footprints, kept_spans
 from msgengine.sw.job.model import Image, Job, holds
 from msgengine.sw.names import counted
-from msgengine.sw.outfile import drafts_for
+from msgengine.sw.outfile import drafts_of_results
 from msgengine.sw.topology import Topology
 
 JSON_VERSION = 1
@@ -78,10 +77,10 @@ class JobResult:
             dtype = NUMPY_TYPES[goal.dtype]
             npy.write_arrays(folder, [np.frombuffer(data, dtype) for data in outputs])
             return
-        with drafts_for(folder) as drafts:
+        with drafts_of_results(folder) as drafts:
             for rank, images in enumerate(self._memory):
                 for image in images:
-                    (drafts / _image_name(rank, image.addr)).write_bytes(image.read())
+                    (drafts / f"rank{rank}_{image.addr:#x}.bin").write_bytes(image.read())
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -122,15 +121,3 @@ class JobResult:
         }
         title = f"job of {self._job.summary}"
         return "\n".join([title, *(f"  {name:<13}{text}" for name, text in rows.items())])
-
-
-def output_names(job: Job) -> list[str]:
-    """The files that `JobResult.write` will write, known before the job runs."""
-    if job.collective:
-        return [npy.file_name(position) for position in range(len(job.collective.group))]
-    kept = kept_spans(job, footprints(job))
-    return [_image_name(rank, span.start) for rank, spans in enumerate(kept) for span in spans]
-
-
-def _image_name(rank: int, addr: int) -> str:
-    return f"rank{rank}_{addr:#x}.bin"

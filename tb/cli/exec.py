@@ -44,15 +44,12 @@ def exec_(
     """Run a job, whoever wrote its bytes, and compare with its expected values."""
     from msgengine.sw.firmware import Firmware
     from msgengine.sw.job.execute import exec_job
-    from msgengine.sw.job.reader import load_job
-    from msgengine.sw.job.result import output_names
-    from msgengine.sw.outfile import check_results_folder
+    from msgengine.sw.outfile import check_output_folder
 
-    loaded = load_job(job)
     if output:
-        check_results_folder(output, output_names(loaded))
+        check_output_folder(output)
     result = exec_job(
-        loaded,
+        job,
         sim,
         topology=topology,
         engines=engines,

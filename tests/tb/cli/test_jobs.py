@@ -88,7 +88,8 @@ def test_another_jobs_outputs_do_not_pass_for_results(cli):
     Path("wqes.txt").write_text("COPY dst=0x200 src=1 length=2")
     for out, stale in (("bytes", "rank0_0x100.bin"), ("arrays", "rank0.npy")):
         status, _, err = cli(f"exec . --sim reference -o {out}")
-        assert (status, stale in err, Path(out, stale).exists()) == (2, True, True)
+        assert (status, Path(out, stale).exists()) == (0, True)
+        assert err.startswith(f"warning: {out}/{stale} ")
 
 
 @pytest.mark.parametrize(

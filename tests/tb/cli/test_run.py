@@ -148,12 +148,16 @@ def test_the_output_may_replace_the_input(run):
 def test_a_larger_runs_outputs_neither_pass_for_results_nor_are_lost(run, tmp_path):
     (tmp_path / "ranking.npy").write_bytes(b"mine")
     for ranks in (2, 4, 4):
-        assert run(f"all_reduce --size 16 --ranks {ranks} --output .")[0] == 0
-    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    for fewer, named in (("--ranks 3", "rank3.npy would"), ("--group 3,2", "rank2.npy and 1 more")):
-        status, out, err = run(f"all_reduce --size 32 {fewer} --output .")
-        assert (status, out, named in err) == (2, "", True)
-    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+        status, _, err = run(f"all_reduce --size 16 --ranks {ranks} --output .")
+        assert (status, err) == (0, "")
+    last = (tmp_path / "rank3.npy").read_bytes()
+    for fewer, named in (
+        ("--ranks 3", "rank3.npy is"),
+        ("--group 3,2", "rank2.npy and 1 more are"),
+    ):
+        status, _, err = run(f"all_reduce --size 32 {fewer} --output .")
+        assert (status, err) == (0, f"warning: {named} not from this run\n")
+    assert (tmp_path / "rank3.npy").read_bytes() == last
 
 
 BAD_FILES = {
