@@ -63,6 +63,7 @@ class Buffer:
             raise UsageError(f"{dtype!r} is not a numeric numpy type")
         if count is None:
             count = (self.size - whole_number("offset", offset, most=self.size)) // element.itemsize
+        element = element.newbyteorder("<") if element.byteorder == ">" else element  # As written.
         return element, whole_number("count", count) * element.itemsize
 
     def _locate(self, offset: int, length: int) -> int:
@@ -75,8 +76,8 @@ class Buffer:
 
 
 def bytes_of(data: Array | bytes) -> bytes:
-    if isinstance(data, np.ndarray) and not data.dtype.hasobject:
-        data = data.astype(data.dtype.newbyteorder("<"), copy=False).tobytes()
+    if isinstance(data, np.ndarray | np.generic) and not data.dtype.hasobject:
+        data = np.asarray(data, data.dtype.newbyteorder("<")).tobytes()
     if not isinstance(data, bytes | bytearray):
         raise UsageError(f"a buffer takes bytes or a numeric array, not {type(data).__name__}")
     return bytes(data)

@@ -1,5 +1,6 @@
 """Buffers and their allocation."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -59,3 +60,11 @@ def test_work_that_one_rank_has_no_room_for_takes_none_on_the_others(cluster):
     with pytest.raises(UsageError, match="rank 1's HBM has no room"):
         stream.load({0: bytes(64), 1: bytes(64)})
     assert driver.allocate(0, 1).addr == first_free.addr
+
+
+@pytest.mark.parametrize("dtype", [">i4", ">f8", ml_dtypes.bfloat16])
+def test_a_buffer_gives_back_the_values_that_it_took(cluster, dtype):
+    buffer, values = cluster.driver.allocate(0, 64), np.array([1, 2, 3], dtype)
+    buffer.write(values)
+    buffer.write(values[2], offset=values.nbytes)
+    assert buffer.read(dtype, 4).tolist() == [1, 2, 3, 3]
