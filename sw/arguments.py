@@ -17,7 +17,7 @@ from msgengine.sw.driver.driver import STREAM_CONTEXTS
 from msgengine.sw.elements import NUMPY_TYPES, Array, TypeLike, element_type, operator
 from msgengine.sw.errors import UsageError
 from msgengine.sw.schedule import Collective
-from msgengine.sw.schedule.collective import BARRIER, find_collective
+from msgengine.sw.schedule.collective import ALL_GATHER, BARRIER, GATHER, find_collective
 from msgengine.sw.schedule.layout import Count
 from msgengine.sw.topology import Topology
 
@@ -43,7 +43,7 @@ def compile_collective(
     if not isinstance(in_place, bool | np.bool_):
         raise UsageError(f"in_place must be True or False, not {in_place!r}")
     algorithms, element = find_algorithms(found, algorithm), element_type(dtype)
-    root = whole_number("root", root, most=len(members) - 1)
+    root = _checked_rank("root", root, len(members))
     task = Task(
         collective=found,
         count=checked_count(found, count, len(members)),
@@ -55,7 +55,8 @@ def compile_collective(
         group=members,
         contexts=whole_number("contexts", contexts, 1, FULL.contexts),
     )
-    return compile_task(task, algorithms)
+    # A caller's function may read variables that have changed since it last ran.
+    return compile_task(task, algorithms, cached=not callable(algorithm))
 
 
 def checked_group(group: Iterable[int] | None, ranks: int) -> tuple[int, ...]:
@@ -66,12 +67,18 @@ def checked_group(group: Iterable[int] | None, ranks: int) -> tuple[int, ...]:
         raise UsageError(f"a group is a list of ranks, not {group!r}")
     members: list[int] = []
     for rank in group:
-        if whole_number("a group's rank", rank, most=ranks - 1) in members:
+        if _checked_rank("a group's rank", rank, ranks) in members:
             raise UsageError(f"rank {rank} is in the group twice")
         members.append(int(rank))
     if not members:
         raise UsageError("a group needs at least one rank")
     return tuple(members)
+
+
+def _checked_rank(name: str, rank: int, ranks: int) -> int:
+    if isinstance(rank, bool):  # A mask, or `in_place` in the wrong position.
+        raise UsageError(f"{name} must be a rank's number, not {rank}")
+    return whole_number(name, rank, most=ranks - 1)
 
 
 def checked_operator(collective: Collective, op: str, dtype: DataType) -> Operator:
@@ -110,7 +117,7 @@ def checked_arrays(
 
     Whatever stands for a rank that has no input is replaced by an empty array.
     """
-    root = whole_number("root", root, most=ranks - 1)
+    root = _checked_rank("root", root, ranks)
     if isinstance(arrays, Mapping | Set | str | bytes):
         raise UsageError(f"expected a list of arrays, one a rank, not a {type(arrays).__name__}")
     try:
@@ -124,6 +131,10 @@ def checked_arrays(
         raise UsageError(f"expected a list of arrays, one a rank: {error}") from None
     if len(listed) != ranks:
         raise UsageError(f"expected {ranks} arrays, one a rank, but got {len(listed)}")
+    for rank in given:
+        if listed[rank] is None:
+            role = ", the root," if collective.rooted and rank == root else ""
+            raise UsageError(f"rank {rank}{role} needs an array, not None")
     if any(np.ma.is_masked(array) for array in given.values()):
         raise UsageError("masked elements have no value; fill them first")
     first = min(given)
@@ -166,7 +177,7 @@ def output_shape(program: Program, rank: int, input_shape: tuple[int, ...]) -> t
     joined, parted = schedule.output_blocks[rank], schedule.input_blocks[schedule.root]
     if schedule.collective.ragged or not joined:
         return (-1,)
-    if joined == parted:
-        return input_shape
-    rows, spare = divmod(input_shape[0] * joined, parted) if input_shape else (joined, 0)
+    if not input_shape:
+        return (joined,) if schedule.collective in (ALL_GATHER, GATHER) else ()
+    rows, spare = divmod(input_shape[0] * joined, parted)
     return (-1,) if spare else (rows, *input_shape[1:])

@@ -73,6 +73,7 @@ class Cluster(Group):
 
         Its times count from the next submission. docs/faults.md lists the kinds.
         """
+        self.driver.chip(0).require_open()
         self.driver.simulation.inject(read_fault(fault, self.topology, **options))
 
     def repair(self) -> None:

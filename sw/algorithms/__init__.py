@@ -1,7 +1,6 @@
 """The built-in algorithms, one a file. A file has a function for each collective that it can do."""
 
-from collections.abc import Callable, Hashable, Mapping
-from functools import partial
+from collections.abc import Callable, Mapping
 from os import PathLike, fspath
 from pathlib import Path
 from typing import TypeAlias
@@ -33,8 +32,7 @@ _FILE_READERS: dict[str, Callable[[Path], Mapping[str, Algorithm]]] = {
 def find_algorithms(collective: Collective, algorithm: AlgorithmLike) -> dict[str, Algorithm]:
     """What a user's choice stands for, by proper name: one algorithm, or all for "auto"."""
     if callable(algorithm):
-        function = algorithm if isinstance(algorithm, Hashable) else partial(algorithm)
-        return {getattr(algorithm, "__name__", "custom"): function}
+        return {getattr(algorithm, "__name__", "custom"): algorithm}
     path = Path(fspath(algorithm)) if isinstance(algorithm, str | PathLike) else Path()
     if reader := _FILE_READERS.get(path.suffix.lower()):
         return {path.name: _function_for(collective, str(path), reader(path))}

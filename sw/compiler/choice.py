@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from msgengine.hw.abi.wqe import ELEMENT_BYTES, DataType, Operator
+from msgengine.sw.algorithms import Algorithm
 from msgengine.sw.algorithms.files import describe_failure
 from msgengine.sw.compiler.operations import Lowering
 from msgengine.sw.compiler.program import Candidate, Program
@@ -13,8 +14,6 @@ from msgengine.sw.errors import UsageError
 from msgengine.sw.schedule import Collective, Schedule
 from msgengine.sw.schedule.layout import Count, Layout
 from msgengine.sw.topology import Topology
-
-_Algorithm = Callable[[Schedule], object]
 
 
 @dataclass(frozen=True)
@@ -35,16 +34,18 @@ class Task:
     """Of each engine, that the program may use."""
 
 
-def compile_task(task: Task, algorithms: Mapping[str, _Algorithm]) -> Program:
-    """Recent programs are cached."""
-    return _compile_task(task, tuple(algorithms.items()))
+def compile_task(task: Task, algorithms: Mapping[str, Algorithm], *, cached: bool) -> Program:
+    """`cached` lets a recent program serve, so the algorithms must depend on the task alone."""
+    named = tuple(algorithms.items())
+    return _compile_cached(task, named, _write_cached) if cached else _compile(task, named, _write)
 
 
-@lru_cache(maxsize=64)
-def _compile_task(task: Task, algorithms: tuple[tuple[str, _Algorithm], ...]) -> Program:
+def _compile(
+    task: Task, algorithms: tuple[tuple[str, Algorithm], ...], write: Callable[..., Schedule]
+) -> Program:
     racks = _racks(task.topology, task.group)
     schedules = {
-        name: _write(name, algorithm, task.collective, racks, task.root, task.in_place)
+        name: write(name, algorithm, task.collective, racks, task.root, task.in_place)
         for name, algorithm in algorithms
     }
     return _choose(task, schedules)
@@ -57,10 +58,9 @@ def _racks(topology: Topology, group: Sequence[int]) -> tuple[tuple[int, ...], .
     return tuple(map(tuple, racks.values()))
 
 
-@lru_cache(maxsize=32)
 def _write(
     name: str,
-    algorithm: _Algorithm,
+    algorithm: Algorithm,
     collective: Collective,
     racks: tuple[tuple[int, ...], ...],
     root: int,
@@ -76,6 +76,10 @@ def _write(
         cause = describe_failure(error, filename)
         raise UsageError(f"algorithm {name} on {ranks} ranks: {cause}") from error
     return schedule
+
+
+_compile_cached = lru_cache(maxsize=64)(_compile)
+_write_cached = lru_cache(maxsize=32)(_write)
 
 
 def _choose(task: Task, schedules: Mapping[str, Schedule]) -> Program:

@@ -119,6 +119,8 @@ def test_a_closed_cluster_says_so(cluster):
     cluster.close()
     with pytest.raises(UsageError, match="closed"):
         cluster.all_reduce([ONES] * 4)
+    with pytest.raises(UsageError, match="closed"):
+        cluster.inject("loss:rate=0.1")
 
 
 def test_memory_and_qps_are_reused(cluster):

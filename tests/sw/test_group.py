@@ -253,7 +253,10 @@ def test_blocks_join_and_part_along_the_first_axis(cluster):
     grid = np.arange(24, dtype=np.int32).reshape(8, 3)
     assert cluster.all_gather([grid] * 4).outputs[1].shape == (32, 3)
     assert cluster.all_gather([np.int8(1)] * 4).outputs[1].shape == (4,)
+    assert cluster.group([2]).all_gather([np.int8(1)]).outputs[0].shape == (1,)
+    assert cluster.group([2]).gather([np.int8(1)]).outputs[0].shape == (1,)
     assert cluster.all_to_all([grid] * 4).outputs[1].shape == (8, 3)
+    assert cluster.all_to_all([grid.T] * 4).outputs[1].shape == (3, 8)
     assert cluster.reduce_scatter([grid.T] * 4).outputs[1].shape == (6,)
     assert [out.shape for out in cluster.reduce([grid] * 4, root=1).outputs[:2]] == [(0,), (8, 3)]
     scattered = cluster.scatter([None, None, grid, None], root=2).outputs
@@ -268,7 +271,11 @@ FIVE = [np.ones(5, np.float32)] * 4
     [
         (lambda c: c.reduce_scatter(FIVE), "4 equal blocks, one a rank, but it has 5"),
         (lambda c: c.broadcast(FIVE, root=4), "root must be from 0 to 3"),
-        (lambda c: c.broadcast([None] * 4), "the engine has no"),
+        (lambda c: c.broadcast([FIVE[0], None, None, None], 1), "rank 1, the root, needs an array"),
+        (lambda c: c.all_gather([*FIVE[:3], None]), "rank 3 needs an array, not None"),
+        (lambda c: c.broadcast(FIVE, True), "root must be a rank's number, not True"),
+        (lambda c: c.compile("gather", 1, "int8", root=True), "root must be a rank's number"),
+        (lambda c: c.group([True, False]), "must be a rank's number, not True"),
         (lambda c: c.all_gather([*FIVE[:3], FIVE[0][:4]]), r"rank 0 .*\(5,\).* rank 3 .*\(4,\)"),
         (lambda c: c.all_to_all_v(FIVE, [[1, 1, 1, 2]] * 3), "4 rows of 4"),
         (lambda c: c.all_to_all_v(FIVE, 5), "4 rows of 4"),

@@ -1,5 +1,7 @@
 """Users' own algorithms."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 
@@ -51,3 +53,24 @@ def test_a_mistake_names_the_file_and_the_line(cluster, tmp_path, old, new, mess
     (tmp_path / "star.py").write_text(STAR.replace(old, new))
     with pytest.raises(UsageError, match=f"star.py.*{message}"):
         cluster.all_reduce(ARRAYS, algorithm=tmp_path / "star.py")
+
+
+@dataclass(frozen=True)
+class Star:
+    """It claims to be hashable, and is not."""
+
+    hubs: list[int]
+
+    def __call__(self, s):
+        total = s.reduce(*(s.input(rank) for rank in range(s.ranks)), to=s.output(self.hubs[-1]))
+        for rank in range(s.ranks):
+            s.copy(total, to=s.output(rank))
+
+
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_a_function_sees_the_variables_as_they_are_now(cluster, wrapped):
+    star, arrays = Star([]), np.float32([[np.inf], [-np.inf], [0], [0]])
+    algorithm = (lambda s: star(s)) if wrapped else star
+    for hub in (1, 2):
+        star.hubs.append(hub)
+        assert cluster.all_reduce(arrays, algorithm=algorithm).invalid == (hub,)
