@@ -49,6 +49,8 @@ def choose_topology(
 ) -> Topology:
     """`topology`, or else that simulator's default, but for `ranks` and `engines` if given."""
     if topology is None:
+        if ranks is None and default_ranks is None:
+            raise UsageError("give the number of ranks, or a topology")
         ranks = whole_number("ranks", default_ranks if ranks is None else ranks, 1, MAX_RANKS)
         chosen = find_simulator(name).default_topology(ranks)
     elif isinstance(topology, Topology):

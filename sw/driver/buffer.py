@@ -1,6 +1,7 @@
 """Device memory that NICs may touch."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -9,7 +10,7 @@ from msgengine.sw.checks import whole_number
 from msgengine.sw.device import Region
 from msgengine.sw.driver.allocator import Allocator
 from msgengine.sw.driver.chip import Chip
-from msgengine.sw.elements import Array
+from msgengine.sw.elements import NUMPY_TYPES, Array, element_type
 from msgengine.sw.errors import UsageError
 
 
@@ -55,6 +56,9 @@ class Buffer:
         self, dtype: DTypeLike, count: int | None, offset: int
     ) -> tuple[np.dtype[np.generic], int]:
         """The element type and the bytes that `read` is asked for."""
+        if isinstance(dtype, str):
+            with suppress(UsageError):  # A name means what it does to `compile`, or else to numpy.
+                dtype = NUMPY_TYPES[element_type(dtype)]
         try:
             element = np.dtype(dtype)
         except (TypeError, ValueError):

@@ -152,3 +152,8 @@ def test_a_cluster_that_cannot_start_closes_its_simulation():
     with pytest.raises(UsageError, match="no sequencer in firmware"):
         Cluster(sim=simulation, sequencer="firmware")
     simulation.close.assert_called_once()
+
+
+def test_a_cluster_needs_ranks_or_a_topology():
+    with pytest.raises(UsageError, match="give the number of ranks, or a topology"):
+        Cluster(sim="reference")

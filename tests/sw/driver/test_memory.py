@@ -68,3 +68,11 @@ def test_a_buffer_gives_back_the_values_that_it_took(cluster, dtype):
     buffer.write(values)
     buffer.write(values[2], offset=values.nbytes)
     assert buffer.read(dtype, 4).tolist() == [1, 2, 3, 3]
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [("float", np.float32), ("bf16", ml_dtypes.bfloat16), ("<i8", np.int64), ("int16", np.int16)],
+)
+def test_a_name_means_to_read_what_it_does_to_compile(cluster, name, dtype):
+    assert cluster.driver.allocate(0, 8).read(name).dtype == dtype
