@@ -7,9 +7,9 @@ from msgengine.hw.abi.rules import RULES
 from msgengine.hw.abi.status import Status
 from msgengine.hw.abi.wqe import WQES, DataType, Opcode
 from msgengine.hw.config import FULL, Config
+from msgengine.sw.wqe.legality import check
 from msgengine.tb.build import block
 from msgengine.tb.designs import DESIGNS
-from msgengine.tb.reference.decoder import check
 from msgengine.tb.reference.random_wqes import near_legal_wqe
 from msgengine.tb.testkit import Run, Sink, Source, case
 

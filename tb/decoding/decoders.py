@@ -11,10 +11,10 @@ from msgengine.hw.abi.status import Status
 from msgengine.hw.config import FULL
 from msgengine.sw.errors import ToolError
 from msgengine.sw.names import choose
+from msgengine.sw.wqe import legality
 from msgengine.sw.wqe.check import Decoder, Reading
 from msgengine.tb.build import SIMULATORS, Build, block, build, launch
 from msgengine.tb.decoding import ANSWERS, QUESTIONS
-from msgengine.tb.reference import decoder as reference
 
 PROBE = block("decoder_probe", "msgengine.hw.engine.decoder_probe:DecoderProbe", FULL)
 
@@ -26,7 +26,7 @@ class ReferenceDecoder:
     name = "reference"
 
     def read(self, wqes: Sequence[tuple[int, int]]) -> list[Reading]:
-        return [Reading(reference.check(word, at), reference.decode(word)) for word, at in wqes]
+        return [Reading(legality.check(word, at), legality.decode(word)) for word, at in wqes]
 
 
 class RtlDecoder:

@@ -1,6 +1,7 @@
 """One chip's HBM and SRAM, and the monitor behind AXI4's exclusive accesses."""
 
 from collections.abc import Hashable, Iterator
+from typing import Protocol
 
 from msgengine.hw.abi.memory import MEMORIES, SRAM
 from msgengine.sw.errors import UsageError
@@ -24,6 +25,14 @@ def require_in_memory(addr: int, length: int) -> None:
 def latency_cycles(topology: Topology, addr: int) -> int:
     """From a request to its data or its write response."""
     return topology.cycles(topology.sram_latency_ns if addr in SRAM else topology.hbm_latency_ns)
+
+
+class Bytes(Protocol):
+    """A rank's memory, as the host and the PEs use it."""
+
+    def read(self, addr: int, length: int) -> bytes: ...
+
+    def write(self, addr: int, data: bytes) -> None: ...
 
 
 class Memory:

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from msgengine.hw.abi.format import LINE_BYTES
 from msgengine.hw.abi.posted import ADDRESS, COMPLETION, REQUEST, Kind, Target
@@ -17,10 +17,7 @@ from msgengine.hw.abi.status import Status
 from msgengine.hw.abi.wqe import SEMAPHORE_BYTES
 from msgengine.sw import pe
 from msgengine.sw.topology import Topology
-from msgengine.tb.models.memory import latency_cycles
-
-if TYPE_CHECKING:
-    from msgengine.tb.models.host import Bytes
+from msgengine.tb.models.memory import Bytes, latency_cycles
 
 Call = Callable[[], None]
 
@@ -43,7 +40,7 @@ class Ports:
 
     topology: Topology
     clock: Clock
-    memory: "Bytes"
+    memory: Bytes
     post: Callable[[int, int, int], None]
     """Takes the PE's number, an address and a message."""
 

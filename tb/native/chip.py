@@ -11,15 +11,8 @@ from msgengine.tb.native.bridge import Kernel, Listener
 from msgengine.tb.native.libraries import compiled_top
 from msgengine.tb.native.memory import KernelMemory
 from msgengine.tb.simulators.registers import RegisterPort
-from msgengine.tb.simulators.rtl_device import (
-    POLLING_PORT,
-    Place,
-    RtlDevice,
-    Surroundings,
-    own_latency,
-    straps_by_place,
-    top_name,
-)
+from msgengine.tb.simulators.rtl_device import RtlDevice, Surroundings
+from msgengine.tb.simulators.tops import POLLING_PORT, Place, own_latency, straps_by_place, top_name
 
 
 class KernelTop:

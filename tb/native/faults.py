@@ -11,7 +11,8 @@ from msgengine.tb.models.faults.injector import Start
 from msgengine.tb.native.bridge import Kernel
 from msgengine.tb.native.chip import NativeChip
 from msgengine.tb.simulators.faults import RtlInjector
-from msgengine.tb.simulators.rtl_device import RESET_EDGES, Place, Surroundings
+from msgengine.tb.simulators.rtl_device import Surroundings
+from msgengine.tb.simulators.tops import RESET_EDGES, Place
 
 
 class NativeInjector(RtlInjector):

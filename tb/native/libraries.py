@@ -13,7 +13,7 @@ from msgengine.tb.build import native
 from msgengine.tb.designs import DESIGNS
 from msgengine.tb.native.socket import in_socket
 from msgengine.tb.simulators.pinout import Pinout, read_pinout
-from msgengine.tb.simulators.rtl_device import KINDS
+from msgengine.tb.simulators.tops import KINDS
 
 _TOP = (c_void_p, c_uint32)
 _KERNEL_FUNCTIONS = {

@@ -14,7 +14,7 @@ from msgengine.tb.designs import DESIGNS
 from msgengine.tb.native.bridge import Kernel
 from msgengine.tb.native.chip import NativeChip
 from msgengine.tb.native.libraries import Library
-from msgengine.tb.simulators.rtl_device import KINDS
+from msgengine.tb.simulators.tops import KINDS
 
 _FUNCTIONS = {
     "create": (c_char_p, c_uint64, c_uint64, c_void_p),

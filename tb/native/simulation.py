@@ -3,21 +3,21 @@
 import gc
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from ctypes import byref
 from dataclasses import replace
 from functools import partial
 from typing import Self
 
 from msgengine.hw.abi.format import NEVER
-from msgengine.sw import pe, processes
-from msgengine.sw.device import Event, Simulation, Traffic
+from msgengine.sw import processes
+from msgengine.sw.device import Event, Simulation
 from msgengine.sw.errors import RunError, UsageError
 from msgengine.sw.topology import Topology
 from msgengine.sw.waves import Waves
 from msgengine.tb.models.axi_slave import Beat
-from msgengine.tb.models.faults import Injectable
-from msgengine.tb.models.host import Host, wait_for_pes
+from msgengine.tb.models.host import Host
+from msgengine.tb.models.simulation import ModelledSimulation
 from msgengine.tb.models.timeline import Timeline
 from msgengine.tb.models.transport import Transport
 from msgengine.tb.native.bridge import Kernel, KernelFault
@@ -28,21 +28,16 @@ from msgengine.tb.native.memory import KernelDma
 from msgengine.tb.native.pace import Pace
 from msgengine.tb.native.recorder import Recorder
 from msgengine.tb.simulators.liveness import Liveness
-from msgengine.tb.simulators.messages import Options
+from msgengine.tb.simulators.options import Options
 from msgengine.tb.simulators.pe_clock import PeClock
-from msgengine.tb.simulators.rtl_device import (
-    RESET_EDGES,
-    Place,
-    Surroundings,
-    end_of_advance,
-    events_of,
-)
+from msgengine.tb.simulators.rtl_device import Surroundings, end_of_advance
+from msgengine.tb.simulators.tops import RESET_EDGES, Place, events_of
 
 _PROGRESS_S = 0.1
 _BUFFERS = 3  # input, output and scratch
 
 
-class NativeSimulation(Injectable):
+class NativeSimulation(ModelledSimulation):
     """The RTL in the kernel, and the transport in Python. They take turns, a quantum at a time.
 
     No result depends on `threads` or on `quantum`, which is the most cycles of a turn. By default
@@ -51,7 +46,8 @@ class NativeSimulation(Injectable):
     """
 
     name = "native"
-    has_pes = True
+
+    _chips: list[NativeChip]
 
     def __init__(
         self,
@@ -136,17 +132,7 @@ class NativeSimulation(Injectable):
         end = end_of_advance(self._cycle, cycles)
         self._run(lambda: self._cycle == end, end)
 
-    def wait(self, packets: Mapping[tuple[int, int], int]) -> bool:
-        return self._run(partial(self._host.has_retired, packets))
-
-    def wait_for_pes(self, pes: Sequence[tuple[int, int]]) -> list[pe.Report | None]:
-        return wait_for_pes(self._chips, pes, self._run)
-
-    def traffic(self) -> Traffic:
-        return self._host.traffic(self._transport)
-
     def run_until(self, done: Callable[[], bool]) -> bool:
-        """As `wait`, for anything else that comes true with a write to the host."""
         return self._run(done)
 
     def start_gemms(self, plan: GemmPlan, on_end: Mapping[int, Callable[[int], None]]) -> None:

@@ -15,7 +15,8 @@ from msgengine.hw.config import FULL
 from msgengine.sw.errors import UsageError
 from msgengine.sw.topology import Topology
 from msgengine.tb.models import pe
-from msgengine.tb.models.host import Host, ModelledDevice
+from msgengine.tb.models.device import ModelledDevice
+from msgengine.tb.models.host import Host
 from msgengine.tb.models.memory import Memory
 from msgengine.tb.models.pe_grid import PeGrid
 from msgengine.tb.models.transport import Transport

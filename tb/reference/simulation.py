@@ -1,18 +1,18 @@
 """The `reference` simulator."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 
 from msgengine.hw.abi.posted import Target
 from msgengine.hw.abi.status import Status
-from msgengine.sw import pe
 from msgengine.sw.checks import whole_number
-from msgengine.sw.device import Event, Traffic
+from msgengine.sw.device import Event
 from msgengine.sw.errors import UsageError
 from msgengine.sw.topology import Topology
-from msgengine.tb.models.faults import Injectable, Injector
-from msgengine.tb.models.host import Host, wait_for_pes
+from msgengine.tb.models.faults import Injector
+from msgengine.tb.models.host import Host
 from msgengine.tb.models.memory import Memory
+from msgengine.tb.models.simulation import ModelledSimulation
 from msgengine.tb.models.transport import Transport
 from msgengine.tb.reference.chip import Chip
 from msgengine.tb.reference.order import Order
@@ -22,7 +22,7 @@ _MOST_BYTES = 1 << 30
 """Over all ranks. The arrays, the devices and a self-check each hold copies in host memory."""
 
 
-class ReferenceSimulation(Injectable):
+class ReferenceSimulation(ModelledSimulation):
     """No RTL. The seed picks one of the legal orders; the same seed picks the same.
 
     Having no time, its watchdogs fire only when nothing else can happen.
@@ -30,7 +30,8 @@ class ReferenceSimulation(Injectable):
 
     name = "reference"
     timed = False
-    has_pes = True
+
+    _chips: list[Chip]
 
     def __init__(self, topology: Topology, seed: int = 0) -> None:
         super().__init__(topology, seed)
@@ -63,16 +64,10 @@ class ReferenceSimulation(Injectable):
     def advance(self, cycles: int) -> None:
         end = self.now + whole_number("cycles", cycles)
         self._run(lambda: False, end)
-        self._run_until(end)
+        self._move_to(end)
 
-    def wait(self, packets: Mapping[tuple[int, int], int]) -> bool:
-        return self._run(lambda: self._host.has_retired(packets))
-
-    def wait_for_pes(self, pes: Sequence[tuple[int, int]]) -> list[pe.Report | None]:
-        return wait_for_pes(self._chips, pes, self._run)
-
-    def traffic(self) -> Traffic:
-        return self._host.traffic(self._transport)
+    def run_until(self, done: Callable[[], bool]) -> bool:
+        return self._run(done)
 
     def record_events(self) -> None:
         """Only the engines have events here."""
@@ -103,12 +98,12 @@ class ReferenceSimulation(Injectable):
             due = (self._order.timeline.next_cycle, self._transport.next_cycle)
             cycle = min((each for each in due if each is not None), default=None)
             if cycle is not None and cycle <= limit:
-                self._run_until(cycle)
+                self._move_to(cycle)
             elif cycle is not None or not self._fire_watchdog(limit):
                 return False
         return True
 
-    def _run_until(self, cycle: int) -> None:
+    def _move_to(self, cycle: int) -> None:
         # Our own time moves first, so that what the transport sets off is not in its past.
         self._order.timeline.run_until(cycle)
         self._transport.run_until(cycle)
@@ -123,6 +118,6 @@ class ReferenceSimulation(Injectable):
         }
         if deadlines:
             first = min(deadlines, key=deadlines.__getitem__)
-            self._run_until(max(self.now, deadlines[first]))
+            self._move_to(max(self.now, deadlines[first]))
             first.interrupt(Status.WATCHDOG)
         return bool(deadlines)

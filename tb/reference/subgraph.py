@@ -11,8 +11,9 @@ from msgengine.hw.abi.registers import ContextState, EngineRegisters, Register, 
 from msgengine.hw.abi.status import Status
 from msgengine.hw.abi.wqe import NMC_OPCODES, RDMA_OPCODES, SEMAPHORE_OPCODES, Opcode
 from msgengine.hw.config import FULL
+from msgengine.sw.wqe import legality
 from msgengine.tb.models.memory import in_memory
-from msgengine.tb.reference import decoder, routines, units
+from msgengine.tb.reference import routines, units
 from msgengine.tb.reference.arithmetic import Outcome
 from msgengine.tb.reference.block import Ports
 from msgengine.tb.reference.units import Fields
@@ -129,7 +130,7 @@ class RunningSubgraph:
             self._stop(Status.FETCH_ERROR, self._issued)
             return None
         word = int.from_bytes(self._memory.read(addr, LINE_BYTES), "little")
-        status, fields, route = decoder.check(word, self._issued), decoder.decode(word), None
+        status, fields, route = legality.check(word, self._issued), legality.decode(word), None
         if status is Status.OK and fields["opcode"] in RDMA_OPCODES:
             route = self._engine.route(fields["qp"])
             status = Status.OK if route else Status.QP_UNMAPPED
@@ -151,7 +152,7 @@ class RunningSubgraph:
         if wqe.route:
             self._ring_doorbell(wqe, wqe.route)
         elif wqe.opcode in NMC_OPCODES:
-            self._engine.counters["nmc_bytes"] += decoder.extent(wqe.fields)
+            self._engine.counters["nmc_bytes"] += legality.extent(wqe.fields)
             self._order.sometime("nmc read", self._read_sources, wqe)
         elif wqe.opcode == Opcode.SET:
             self._order.sometime("set", self._set, wqe)

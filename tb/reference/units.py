@@ -4,9 +4,9 @@ import operator
 from collections.abc import Callable
 
 from msgengine.hw.abi.wqe import SEMAPHORE_BYTES, Compare, DataType, Opcode, Operator
+from msgengine.sw.wqe.legality import extent, source_addresses
 from msgengine.tb.models.memory import Memory
 from msgengine.tb.reference.arithmetic import Outcome, reduce
-from msgengine.tb.reference.decoder import extent, source_addresses
 
 Fields = dict[str, int]
 

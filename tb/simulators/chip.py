@@ -8,13 +8,8 @@ from msgengine.tb.models.axi_slave import AxiSlave, Beat
 from msgengine.tb.models.memory import Memory, latency_cycles
 from msgengine.tb.simulators.instance import Instance
 from msgengine.tb.simulators.registers import RegisterPort
-from msgengine.tb.simulators.rtl_device import (
-    POLLING_PORT,
-    Place,
-    RtlDevice,
-    Surroundings,
-    own_latency,
-)
+from msgengine.tb.simulators.rtl_device import RtlDevice, Surroundings
+from msgengine.tb.simulators.tops import POLLING_PORT, Place, own_latency
 
 
 class Chip(RtlDevice):

@@ -17,9 +17,10 @@ from msgengine.sw.topology import Topology
 from msgengine.sw.waves import Waves
 from msgengine.tb.build import Build, Dump, build, launch
 from msgengine.tb.simulators.harness import locate, make_harness
-from msgengine.tb.simulators.messages import SOCKET_VARIABLE, Failure, Options, Start
+from msgengine.tb.simulators.messages import SOCKET_VARIABLE, Failure, Start
+from msgengine.tb.simulators.options import Options
 from msgengine.tb.simulators.remote import Call, RemoteSimulation, Reply
-from msgengine.tb.simulators.rtl_device import KINDS
+from msgengine.tb.simulators.tops import KINDS
 
 _SERVER = "msgengine.tb.simulators.cocotb_server"
 _MOST_INSTANCES = {"dispatcher": 8, "engine": 16, "doorbell": 32}

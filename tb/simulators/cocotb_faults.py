@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from msgengine.sw.device import Simulation
 from msgengine.tb.simulators.chip import Chip
 from msgengine.tb.simulators.faults import RtlInjector
-from msgengine.tb.simulators.rtl_device import Place, Surroundings
+from msgengine.tb.simulators.rtl_device import Surroundings
+from msgengine.tb.simulators.tops import Place
 
 
 class CocotbInjector(RtlInjector):

@@ -13,7 +13,8 @@ from msgengine.sw.faults import PORTS, Fault, Kind
 from msgengine.tb.models.faults import Episode, Injector
 from msgengine.tb.models.faults.episode import chosen
 from msgengine.tb.models.faults.injector import Start
-from msgengine.tb.simulators.rtl_device import Place, RtlDevice, Surroundings
+from msgengine.tb.simulators.rtl_device import RtlDevice, Surroundings
+from msgengine.tb.simulators.tops import Place
 
 _FLOOD = FULL.doorbell_entries + 1024  # the first few may come before their QP is open
 _NOWHERE = posted.ADDRESS.pack(target=Target.DISPATCHER, kind=posted.Kind.COMPLETION)

@@ -13,7 +13,7 @@ from msgengine.sw.waves import Top
 from msgengine.tb.build import Design
 from msgengine.tb.designs import DESIGNS
 from msgengine.tb.simulators.pinout import BUSY_BIT, ENABLE_BIT, RESET_BIT, Pinout, read_pinout
-from msgengine.tb.simulators.rtl_device import KINDS
+from msgengine.tb.simulators.tops import KINDS
 from msgengine.tb.simulators.verilog_text import instance_text, module_text
 
 TOP = "msgengine_system"

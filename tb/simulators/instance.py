@@ -8,7 +8,7 @@ from msgengine.hw.abi.format import NEVER
 from msgengine.tb.models.axi_slave import Beat, ProtocolError
 from msgengine.tb.simulators import pins
 from msgengine.tb.simulators.channels import Drain, Feed
-from msgengine.tb.simulators.messages import Options
+from msgengine.tb.simulators.options import Options
 from msgengine.tb.simulators.pinout import BUSY_BIT, ENABLE_BIT, RESET_BIT, Pinout
 from msgengine.tb.testkit.stalls import pauses
 

@@ -2,22 +2,8 @@
 
 from dataclasses import dataclass
 
-from msgengine.sw.errors import UsageError
 from msgengine.sw.topology import Topology
 from msgengine.tb.simulators.pinout import Pinout
-
-
-@dataclass(frozen=True)
-class Options:
-    """The arguments of a simulation's `configure`."""
-
-    stall: float = 0
-    sleep: bool = True
-    events: bool = False
-
-    def __post_init__(self) -> None:
-        if not 0 <= self.stall < 1:
-            raise UsageError(f"stall is {self.stall}; it must be at least 0 and less than 1")
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,20 @@
 """What a rank is on every simulator of the RTL: its tops, and the host's ways to them."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 
 from msgengine.hw.abi import posted
-from msgengine.hw.abi.events import EVENT, Lane
-from msgengine.hw.abi.format import LINE_BYTES, NEVER
+from msgengine.hw.abi.format import NEVER
 from msgengine.hw.abi.posted import Target
-from msgengine.sw.device import Event
 from msgengine.sw.errors import RunError, UsageError
 from msgengine.sw.pe import PES
 from msgengine.sw.topology import Topology
 from msgengine.tb.models.axi_slave import Beat
-from msgengine.tb.models.host import Bytes, Host, ModelledDevice
+from msgengine.tb.models.device import ModelledDevice
+from msgengine.tb.models.host import Host
+from msgengine.tb.models.memory import Bytes
 from msgengine.tb.models.pe import Ports
 from msgengine.tb.models.pe_grid import PeGrid
 from msgengine.tb.models.timeline import Timeline
@@ -22,43 +22,7 @@ from msgengine.tb.models.transport import Transport
 from msgengine.tb.simulators.liveness import Liveness
 from msgengine.tb.simulators.pe_clock import PeClock
 from msgengine.tb.simulators.registers import RegisterPort
-
-Place = tuple[Target, int]
-"""A kind of block, and which one."""
-
-KINDS = {Target.DISPATCHER: "dispatcher", Target.ENGINE: "engine", Target.NIC: "doorbell"}
-"""The names of the tops' designs."""
-
-RESET_EDGES = 5
-POLLING_PORT = "m_axi_semaphore"
-
-
-def straps_by_place(topology: Topology) -> dict[Place, dict[str, int]]:
-    """A rank's tops, in the order in which they take their turns within a cycle."""
-    return {
-        (Target.DISPATCHER, 0): {"engine_count": topology.engines},
-        **{(Target.ENGINE, unit): {"engine_id": unit} for unit in range(topology.engines)},
-        **{(Target.NIC, unit): {} for unit in range(topology.nics)},
-    }
-
-
-def top_name(rank: int, place: Place) -> str:
-    return f"rank {rank} {KINDS[place[0]]} {place[1]}"
-
-
-def own_latency(topology: Topology, block: Target) -> int | None:
-    """A doorbell unit reads only ring entries, and from further away than the other blocks."""
-    return topology.cycles(topology.ring_read_ns) if block == Target.NIC else None
-
-
-def events_of(cycle: int, rank: int, place: Place, port: int) -> Iterator[Event]:
-    """One for each valid lane of a top's event port."""
-    for lane in Lane:
-        word = port >> lane * EVENT.bits
-        if EVENT["valid"].get(word):
-            fields = EVENT.unpack(word)
-            del fields["valid"]
-            yield Event(cycle, rank, *place, lane, fields)
+from msgengine.tb.simulators.tops import Place
 
 
 def end_of_advance(now: int, cycles: int) -> int:
@@ -133,8 +97,6 @@ class RtlDevice(ModelledDevice):
         return self.registers[block, unit]
 
     def _post(self, address: int, message: bytes) -> None:
-        if len(message) != LINE_BYTES:
-            raise UsageError(f"a posted write has {LINE_BYTES} bytes, not {len(message)}")
         if not self._leads_somewhere(address):
             raise UsageError(f"rank {self.rank} has no block at the address {address:#010x}")
         beat = {"dest": address, "data": int.from_bytes(message, "little")}

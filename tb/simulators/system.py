@@ -1,6 +1,6 @@
 """The multi-rank simulation inside the cocotb process."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,13 +11,12 @@ from cocotb.triggers import Timer
 
 from msgengine.hw.abi.format import NEVER
 from msgengine.hw.abi.posted import Target
-from msgengine.sw import pe
-from msgengine.sw.device import Event, Traffic
+from msgengine.sw.device import Event
 from msgengine.sw.topology import Topology
 from msgengine.tb.models.axi_slave import ProtocolError
-from msgengine.tb.models.faults import Injectable
-from msgengine.tb.models.host import Host, wait_for_pes
+from msgengine.tb.models.host import Host
 from msgengine.tb.models.memory import Memory
+from msgengine.tb.models.simulation import ModelledSimulation
 from msgengine.tb.models.timeline import Timeline
 from msgengine.tb.models.transport import Transport
 from msgengine.tb.simulators import pins
@@ -25,15 +24,14 @@ from msgengine.tb.simulators.chip import Chip
 from msgengine.tb.simulators.cocotb_faults import CocotbInjector
 from msgengine.tb.simulators.instance import Instance
 from msgengine.tb.simulators.liveness import Liveness
-from msgengine.tb.simulators.messages import Options
+from msgengine.tb.simulators.options import Options
 from msgengine.tb.simulators.pe_clock import PeClock
 from msgengine.tb.simulators.pinout import Pinout
-from msgengine.tb.simulators.rtl_device import (
+from msgengine.tb.simulators.rtl_device import Surroundings, end_of_advance
+from msgengine.tb.simulators.tops import (
     KINDS,
     RESET_EDGES,
     Place,
-    Surroundings,
-    end_of_advance,
     events_of,
     straps_by_place,
     top_name,
@@ -45,14 +43,15 @@ _CYCLE_PS = 1000
 _CLOCK_STOP_CYCLES = 50  # for a shorter jump, letting the clock run costs less than restarting it
 
 
-class System(Injectable):
+class System(ModelledSimulation):
     """Rising edge n is at n nanoseconds, and `now` is the edge to come.
 
     Its blocking methods must be called in a thread made by `cocotb.task.bridge`.
     """
 
     name = "cocotb"
-    has_pes = True
+
+    _chips: list[Chip]
 
     def __init__(
         self,
@@ -122,14 +121,8 @@ class System(Injectable):
         end = end_of_advance(self._cycle, cycles)
         resume(self._run)(lambda: self._cycle == end, end)
 
-    def wait(self, packets: Mapping[tuple[int, int], int]) -> bool:
-        return resume(self._run)(partial(self._host.has_retired, packets), NEVER)
-
-    def wait_for_pes(self, pes: Sequence[tuple[int, int]]) -> list[pe.Report | None]:
-        return wait_for_pes(self._chips, pes, lambda done: resume(self._run)(done, NEVER))
-
-    def traffic(self) -> Traffic:
-        return self._host.traffic(self._transport)
+    def run_until(self, done: Callable[[], bool]) -> bool:
+        return resume(self._run)(done, NEVER)
 
     def configure(self, options: Options) -> None:
         self._options = options

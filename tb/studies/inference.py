@@ -79,7 +79,7 @@ def signal_landed_us(cluster: Cluster, size: int = BYTES) -> float:
     if not window.signals[1].read().any() or window.buffers[1].read().tobytes() != data:
         raise RunError("the signal did not come, or came before its data")
     landed = simulation.now
-    return _us(cluster, landed - launch.wait()[0].began[put])
+    return cluster.topology.microseconds(landed - launch.wait()[0].began[put])
 
 
 def signal_seen_us(cluster: Cluster, size: int = BYTES) -> float:
@@ -88,7 +88,7 @@ def signal_seen_us(cluster: Cluster, size: int = BYTES) -> float:
     put = sender.put(window, 1, window.buffers[0], signal=0)
     wait = receiver.wait_signal(window, 0)
     sent, received = cluster.driver.launch(sender, receiver).wait()
-    return _us(cluster, received.ended[wait] - sent.began[put])
+    return cluster.topology.microseconds(received.ended[wait] - sent.began[put])
 
 
 def all_reduce_us(cluster: Cluster) -> tuple[float, float]:
@@ -103,7 +103,7 @@ def all_reduce_us(cluster: Cluster) -> tuple[float, float]:
 
     write(1)
     stream.submit(stream.bind(program, inputs, outputs))
-    host = _us(cluster, stream.wait().cycles or 0)
+    host = cluster.topology.microseconds(stream.wait().cycles or 0)
     _check(outputs, [[cluster.ranks] * (BYTES // 4)] * cluster.ranks)
 
     write(2)
@@ -142,13 +142,9 @@ def _triggered_us(cluster: Cluster, trigger: Trigger, programs: Sequence[PeProgr
         release, wait = program.release(trigger), program.wait_done(trigger)
     results = cluster.driver.launch(*programs).wait()
     start = min(each.began[release] for each in results)
-    return _us(cluster, max(each.ended[wait] for each in results) - start)
+    return cluster.topology.microseconds(max(each.ended[wait] for each in results) - start)
 
 
 def _check(outputs: Sequence[Buffer], expected: list[list[int]]) -> None:
     if [buffer.read(np.int32).tolist() for buffer in outputs] != expected:
         raise RunError("the collective's result is wrong, so its time means nothing")
-
-
-def _us(cluster: Cluster, cycles: int) -> float:
-    return cycles / cluster.topology.clock_ghz / 1000

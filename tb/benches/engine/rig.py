@@ -12,11 +12,11 @@ from msgengine.hw.abi.status import Status
 from msgengine.hw.abi.wqe import NMC_OPCODES, RDMA_OPCODES, SEMAPHORE_OPCODES, Opcode
 from msgengine.hw.config import FULL, SMALL, Config
 from msgengine.sw.wqe import Subgraph
+from msgengine.sw.wqe.legality import extent
 from msgengine.tb.benches.engine.subgraph_run import SubgraphRun
 from msgengine.tb.build import block
 from msgengine.tb.designs import DESIGNS
 from msgengine.tb.models.memory import Memory
-from msgengine.tb.reference.decoder import extent
 from msgengine.tb.simulators.axi_memory import AxiMemory
 from msgengine.tb.testkit import AxiMonitor, Run, Sink, Source
 from msgengine.tb.testkit.register_port import RegisterPort

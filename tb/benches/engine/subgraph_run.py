@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from msgengine.hw.abi.format import LINE_BYTES
 from msgengine.hw.abi.status import Status
 from msgengine.hw.abi.wqe import Opcode
-from msgengine.tb.reference.decoder import decode
+from msgengine.sw.wqe.legality import decode
 
 
 @dataclass

@@ -1,6 +1,6 @@
 """Injects the faults of `sw.faults`. Those of the NICs and links work on every simulator."""
 
 from msgengine.tb.models.faults.episode import Episode
-from msgengine.tb.models.faults.injector import Injectable, Injector
+from msgengine.tb.models.faults.injector import Injector
 
-__all__ = ["Episode", "Injectable", "Injector"]
+__all__ = ["Episode", "Injector"]

@@ -6,9 +6,10 @@ from functools import cached_property
 from msgengine.sw.device import Health, Simulation
 from msgengine.sw.errors import UsageError
 from msgengine.sw.faults import Fault, Kind
+from msgengine.tb.models.device import ModelledDevice
 from msgengine.tb.models.faults.episode import Episode, chosen
 from msgengine.tb.models.faults.nic import LinkFaults, NicSaboteur
-from msgengine.tb.models.host import Host, ModelledDevice
+from msgengine.tb.models.host import Host
 from msgengine.tb.models.timeline import Timeline
 from msgengine.tb.models.transport import Transport
 
@@ -130,18 +131,3 @@ class Injector:
             for rank in range(self._topology.ranks)
             for nic in range(self._topology.nics)
         ]
-
-
-class Injectable(Simulation):
-    """A simulation that leaves its faults to an `Injector`."""
-
-    _injector: Injector
-
-    def inject(self, fault: Fault) -> None:
-        self._injector.inject(fault)
-
-    def repair(self) -> None:
-        self._injector.repair()
-
-    def strikes(self) -> list[tuple[str, int]]:
-        return self._injector.strikes()

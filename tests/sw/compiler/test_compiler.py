@@ -16,7 +16,7 @@ from msgengine.sw.job.compile import job_of
 from msgengine.sw.schedule import Space
 from msgengine.sw.schedule.evaluate import Expected
 from msgengine.sw.topology import Topology
-from msgengine.tb.reference import decoder
+from msgengine.sw.wqe import legality
 
 ADDRESSES = {Space.INPUT: 0, Space.OUTPUT: 64 << 30, Space.SCRATCH: 128 << 30}
 
@@ -28,8 +28,8 @@ def decoded(program, rank):
     for subgraph in program.subgraphs(rank, Binding(ADDRESSES, dict.fromkeys(Space, 1), qps)):
         data = bytes(subgraph)
         words = [int.from_bytes(data[at : at + 64], "little") for at in range(0, len(data), 64)]
-        assert {decoder.check(word, index) for index, word in enumerate(words)} == {Status.OK}
-        subgraphs.append([decoder.decode(word) for word in words])
+        assert {legality.check(word, index) for index, word in enumerate(words)} == {Status.OK}
+        subgraphs.append([legality.decode(word) for word in words])
     return subgraphs
 
 

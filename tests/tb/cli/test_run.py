@@ -9,9 +9,9 @@ import pytest
 
 from msgengine.sw.elements import NUMPY_TYPES
 from msgengine.sw.schedule import COLLECTIVES
+from msgengine.sw.wqe.legality import extent
 from msgengine.tb.reference import units
 from msgengine.tb.reference.arithmetic import Outcome
-from msgengine.tb.reference.decoder import extent
 
 GRID = np.arange(30, dtype=np.float32).reshape(2, 3, 5)
 BFLOAT = GRID.astype(ml_dtypes.bfloat16)

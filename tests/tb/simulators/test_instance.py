@@ -9,7 +9,7 @@ from msgengine.hw.abi.format import NEVER
 from msgengine.hw.lib import sleep
 from msgengine.tb.models.axi_slave import ProtocolError
 from msgengine.tb.simulators.instance import Instance
-from msgengine.tb.simulators.messages import Options
+from msgengine.tb.simulators.options import Options
 from msgengine.tb.simulators.pinout import Channel, Pinout
 
 PINOUT = Pinout("top", (Channel("m_axis_t", False, 2, {"data": 2, "dest": 2}),), {}, {"wake_at": 8})
