@@ -12,6 +12,7 @@ from typing import ClassVar, Self
 from msgengine.hw.abi.events import Lane
 from msgengine.hw.abi.posted import Target
 from msgengine.sw import pe
+from msgengine.sw.checks import whole_number
 from msgengine.sw.errors import UsageError
 from msgengine.sw.faults import Fault
 from msgengine.sw.processes import Processes
@@ -146,7 +147,7 @@ class Simulation(ABC):
 
     def __init__(self, topology: Topology, seed: int = 0) -> None:
         self.topology = topology
-        self.seed = seed
+        self.seed = whole_number("seed", seed)
 
     @classmethod
     def with_waves(cls, topology: Topology, seed: int, waves: Waves) -> Self:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgengine.hw.abi.status import Status
 from msgengine.hw.config import FULL
-from msgengine.sw.errors import ToolError
+from msgengine.sw.errors import ToolError, UsageError
 from msgengine.sw.names import choose
 from msgengine.sw.wqe import legality
 from msgengine.sw.wqe.check import Decoder, Reading
@@ -62,4 +62,7 @@ def _wait(process: subprocess.Popen[bytes], wqes: int) -> str | None:
 
 def decoder_named(sim: str) -> Decoder:
     decoders: dict[str, Decoder] = {name: RtlDecoder(name) for name in SIMULATORS}
-    return choose("simulator", sim, decoders | {"reference": ReferenceDecoder()})
+    decoders["reference"] = ReferenceDecoder()
+    if sim == "native":
+        raise UsageError(f"native cannot run the decoder alone; choose from {', '.join(decoders)}")
+    return choose("simulator", sim, decoders)

@@ -35,7 +35,7 @@ class ReferenceSimulation(ModelledSimulation):
 
     def __init__(self, topology: Topology, seed: int = 0) -> None:
         super().__init__(topology, seed)
-        self._order = Order(seed)
+        self._order = Order(self.seed)
         self._host = Host()
         memories = [Memory() for _ in range(topology.ranks)]
         self._transport = Transport(topology, memories, self._on_command)

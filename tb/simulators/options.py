@@ -1,8 +1,10 @@
 """What `configure` sets on every simulator of the RTL."""
 
+import numbers
 from dataclasses import dataclass
 
 from msgengine.sw.errors import UsageError
+from msgengine.sw.names import quoted
 
 
 @dataclass(frozen=True)
@@ -12,5 +14,8 @@ class Options:
     events: bool = False
 
     def __post_init__(self) -> None:
-        if not 0 <= self.stall < 1:
-            raise UsageError(f"stall is {self.stall}; it must be at least 0 and less than 1")
+        stall: object = self.stall
+        if not (isinstance(stall, numbers.Real) and 0 <= float(stall) < 1):
+            raise UsageError(
+                f"stall is {quoted(stall)}; it must be a number, at least 0 and less than 1"
+            )

@@ -8,6 +8,7 @@ from functools import partial
 from msgengine.hw.abi import posted
 from msgengine.hw.abi.format import NEVER
 from msgengine.hw.abi.posted import Target
+from msgengine.sw.checks import whole_number
 from msgengine.sw.errors import RunError, UsageError
 from msgengine.sw.pe import PES
 from msgengine.sw.topology import Topology
@@ -26,9 +27,7 @@ from msgengine.tb.simulators.tops import Place
 
 
 def end_of_advance(now: int, cycles: int) -> int:
-    if not 0 <= cycles < NEVER - 1 - now:
-        raise UsageError(f"cannot advance by {cycles} cycles")
-    return now + int(cycles)
+    return now + whole_number("cycles", cycles, most=NEVER - 2 - now)
 
 
 @dataclass(frozen=True)

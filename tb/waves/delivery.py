@@ -8,6 +8,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+from msgengine.sw.outfile import drafts_for
 from msgengine.sw.waves import Top, Waves
 from msgengine.tb.build import dump
 from msgengine.tb.waves.save_file import write_save_file
@@ -18,7 +19,8 @@ def deliver(folder: Path, waves: Waves, scopes: Mapping[Top, str], status: int) 
     if status:
         print(f"warning: no waves: the simulator ended with status {status}", file=sys.stderr)
     elif (folder / dump.FILE).exists():
-        shutil.move(folder / dump.FILE, waves.file)
+        with drafts_for(waves.file.parent) as drafts:
+            shutil.move(folder / dump.FILE, drafts / waves.file.name)
         warn_of(write_save_file(waves.file, scopes))
     else:
         print(f"warning: no waves: the run ended before cycle {waves.first_cycle}", file=sys.stderr)

@@ -19,6 +19,7 @@ from msgengine.hw.abi.posted import Target
 from msgengine.hw.abi.registers import Stall
 from msgengine.hw.abi.status import Status
 from msgengine.hw.config import FULL
+from msgengine.sw.outfile import write_file
 from msgengine.sw.waves import Top
 from msgengine.tb.waves import views
 from msgengine.tb.waves.markers import Story, find_story
@@ -135,9 +136,8 @@ class _SaveFile:
         self._save.signals_width(_NAME_PIXELS)
         self._add(rows)
         for name, text in self._filters.items():
-            name.parent.mkdir(exist_ok=True)
-            name.write_text(text, encoding="utf-8")
-        path.write_text(self._text.getvalue(), encoding="utf-8")
+            write_file(name, text.encode())
+        write_file(path, self._text.getvalue().encode())
         return self._missing
 
     def _frame(self, story: Story, failed_at: int | None) -> None:

@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 
-from msgengine import ToolError, wqe
+from msgengine import ToolError, UsageError, wqe
 from msgengine.hw.abi.rules import RULES
 from msgengine.hw.abi.status import Status
 from msgengine.tb.decoding import decoders
@@ -52,6 +52,11 @@ def test_every_flip_of_every_vector():
 def test_vectors_get_their_stated_verdicts(sim):
     stated = [vector.status for group in wqe.vectors() for vector in group]
     assert [reading.status for reading in decoder_named(sim).read(VECTORS)] == stated
+
+
+def test_native_is_refused_with_the_reason():
+    with pytest.raises(UsageError, match="cannot run the decoder alone; choose from verilator"):
+        decoder_named("native")
 
 
 def test_a_cold_check_builds_only_the_decoder(monkeypatch, tmp_path):

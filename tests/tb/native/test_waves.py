@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from msgengine import Cluster
+from msgengine import Cluster, UsageError
 from msgengine.hw.abi.events import EVENT
 from msgengine.hw.abi.posted import Target
 from msgengine.sw.topology import Topology
@@ -47,3 +47,11 @@ def test_a_run_that_ends_early_leaves_what_there_is(tmp_path, capsys, first_cycl
     NativeSimulation(TOPOLOGY, waves=waves).close()
     assert waves.file.exists() == (first_cycle == 0)
     assert ("the run ended before" in capsys.readouterr().err) == (first_cycle > 0)
+
+
+@pytest.mark.parametrize("name", ["run.fst", "run.gtkw"])
+def test_a_folder_in_the_way_is_named(tmp_path, name):
+    simulation = NativeSimulation(TOPOLOGY, waves=Waves(tmp_path / "run.fst"))
+    (tmp_path / name).mkdir()
+    with pytest.raises(UsageError, match=name):
+        simulation.close()

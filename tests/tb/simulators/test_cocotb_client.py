@@ -105,7 +105,8 @@ def test_bad_calls_are_refused_and_the_simulation_goes_on():
             ("not wholly in HBM", device.read_memory, 1 << 39, 1),
             ("has no block", device.post, nowhere, bytes(64)),
             ("64 bytes, not 3", device.post, nowhere, bytes(3)),
-            ("cannot advance", simulation.advance, -1),
+            ("cycles must be from 0", simulation.advance, -1),
+            ("cycles must be a whole number", simulation.advance, "1"),
             ("smaller size", simulation.check_job_size, simulation.topology, 1 << 30),
         ]:
             with pytest.raises(UsageError, match=complaint):
