@@ -1,5 +1,6 @@
 import pytest
 
+from msgengine import Cluster, UsageError
 from msgengine.hw.abi.packet import RECORD
 from msgengine.hw.abi.posted import ADDRESS, Kind, Target
 from msgengine.tb.models.host import Host
@@ -17,3 +18,8 @@ def test_packets_retire_in_order_across_the_wrap(first):
         host.receive(1, address, RECORD.pack(sequence=number))
     assert host.has_retired({(1, 2): numbers[-1]})
     assert not host.has_retired({(1, 2): numbers[-1], (0, 2): 0})
+
+
+def test_the_reference_too_refuses_a_short_posted_write():
+    with Cluster(1, "reference") as cluster, pytest.raises(UsageError, match="64 bytes, not 3"):
+        cluster.driver.simulation.devices[0].post(0, bytes(3))
