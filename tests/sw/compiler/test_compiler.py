@@ -92,8 +92,9 @@ def test_a_chunk_may_visit_another_part_s_place_if_it_fits(random_arrays):
         run(through_the_last_part, random_arrays(2, 5))
 
 
-def random_steps(choice, parts, s):
+def random_steps(seed, parts, s):
     """Sums in random trees on random ranks, reusing whatever is free, so that hazards abound."""
+    choice = random.Random(seed)
     for part in s.cut(parts):
         outputs = [s.output(rank, part) for rank in range(s.ranks)]
         places = outputs + [s.scratch(rank) for rank in range(s.ranks)]
@@ -115,7 +116,7 @@ def random_steps(choice, parts, s):
 def test_a_random_schedule_is_proved_and_computes_what_its_steps_say(seed, random_arrays):
     choice = random.Random(seed)
     ranks, count = choice.randint(2, 5), choice.choice([29, 29, 90_001])
-    algorithm = partial(random_steps, choice, choice.choice([1, 2, 12]))
+    algorithm = partial(random_steps, seed, choice.choice([1, 2, 12]))
     arrays, in_place = random_arrays(ranks, count, seed=seed), choice.random() < 0.5
     program = compile_collective(
         Topology(ranks, engines=1),
