@@ -86,6 +86,7 @@ class NativeSimulation(ModelledSimulation):
             for place, top in chip.tops.items():
                 top.listen_to_events(partial(self._on_events, top.number, chip.rank, place))
         self._injector = NativeInjector(self, self._chips, around, kernel)
+        self._set_options(self._options)  # The kernel needs the seed for a slow rank's stalls.
         self._power_on()
 
     @classmethod

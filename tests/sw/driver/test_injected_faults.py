@@ -92,6 +92,16 @@ def test_a_slow_rank_is_slow_until_it_is_repaired(cluster):
     assert all_reduce(cluster) == usual
 
 
+def test_the_seed_draws_a_slow_ranks_stalls():
+    def cycles(seed):
+        with Cluster(topology=TOPOLOGY, seed=seed) as cluster:
+            cluster.inject("slow_rank:rank=2,rate=0.9")
+            return all_reduce(cluster)
+
+    assert cycles(0) == cycles(0)
+    assert len({cycles(seed) for seed in range(3)}) > 1
+
+
 def test_two_faults_of_one_port_count_and_end_apart(cluster):
     def strikes():
         return [count for _, count in cluster.strikes()]
