@@ -73,7 +73,7 @@ ROWS = (
     ),
     row(
         "CLOSE flushes both queues at once",
-        "doorbell.reopens_empty,doorbell.random_small",
+        "doorbell.reopens_empty,doorbell.closes_behind_stalled_completions,doorbell.random_small",
         ends_as("closed", Lane.COMPLETION, Status.FLUSHED),
         Point("flushes_taken", "closing && pop_taken", "executor"),
         Point("flushes_waiting", "closing && pop_waiting", "executor"),

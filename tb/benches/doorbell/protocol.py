@@ -96,7 +96,7 @@ async def random_full(run: Run) -> None:
 async def refuses_bad_requests(run: Run) -> None:
     """Each fault has its status, and good work runs afterwards."""
     rig = Rig(run, SMALL, [0, 1])
-    await rig.open(0)
+    await rig.open(0, SMALL.qps_per_nic)  # The second does not exist, and counts as dropped.
     expected = [
         completion(rig.request(0, Opcode.REDUCE), Status.BAD_OPCODE),
         completion(rig.request(SMALL.qps_per_nic, 0), Status.BAD_OPCODE),
@@ -132,6 +132,26 @@ async def reopens_empty(run: Run) -> None:
     )
     new = rig.request(2, Opcode.WRITE)
     assert await rig.settle() == ([answer(Answer.SEND, 2, new)], [])
+    await rig.finish()
+
+
+@case(SMALL_DOORBELL, cycles=2_000)
+async def closes_behind_stalled_completions(run: Run) -> None:
+    """A CLOSE that has to wait for room, from its first cycle or a later one, flushes its QP."""
+    rig = Rig(run, SMALL, [0, 1])
+    for refusals in range(6):
+        await rig.open(1)
+        old = [rig.request(1, Opcode.RECV) for _ in range(3)]
+        await rig.settle()
+        rig.posted.sink.pause = True
+        for _ in range(refusals):
+            rig.request(0, Opcode.RECV)
+        await run.cycles(15)
+        rig.command(Command.CLOSE, 1)
+        await run.cycles(15)
+        rig.posted.sink.pause = False
+        _, completions = await rig.settle()
+        assert {completion(request, Status.FLUSHED) for request in old} <= set(completions)
     await rig.finish()
 
 

@@ -189,6 +189,48 @@ async def core_posts(run: Run) -> None:
     assert await rig.registers.value(Registers.DROPPED) == 1
 
 
+@case(SMALL_ENGINE, cycles=10_000, skip_icarus=_SLOW)
+async def core_posts_when_blocked(run: Run) -> None:
+    """While the network takes nothing, a routine's posts wait, and none is lost."""
+    rig = await CoreRig(run, SMALL).boot()
+    await rig.map_qps(1)
+    code = Subgraph()
+    code.recv(0, DATA, 64, 5)
+    rig.memory.write(DATA, bytes(code))
+    rig.outbox.stall = 1
+    subgraph = rig.start_call(Own.POST, DATA, SMALL.window)
+    await run.cycles(2_000)
+    assert not rig.requests
+    rig.outbox.stall = 0
+    await run.cycles(1_000)
+    assert [each["tag"] for _, each in rig.requests] == list(range(1000, 1000 + SMALL.window))
+    for number in range(SMALL.window):
+        rig.answer(number)
+    assert await rig.finish(subgraph) == (Status.OK, 0)
+
+
+@case(ENGINE, cycles=10_000, skip_icarus=_SLOW)
+async def core_posts_beside_wqes(run: Run) -> None:
+    """A routine waits for its route while another context's WQEs keep the table busy."""
+    rig = await CoreRig(run).boot()
+    await rig.map_qps(2)
+    code, nops = Subgraph(), Subgraph()
+    for qp in range(2):
+        code.recv(qp, DATA, 64, 5)
+    for _ in range(1_000):
+        nops.nop()
+    rig.memory.write(DATA, bytes(code))
+    for qp in range(2):
+        calling = rig.start_call(Own.POST, DATA + qp * LINE_BYTES, 1)
+        assert await rig.finish(rig.launch(nops, context=1)) == (Status.OK, 0)
+        await run.cycles(500)
+        assert len(rig.requests) == qp + 1
+        address, _ = rig.requests[qp]
+        assert (address["unit"], address["queue"]) == rig.route_of(qp)
+        rig.answer(qp)
+        assert await rig.finish(calling) == (Status.OK, 0)
+
+
 @case(ENGINE, cycles=10_000, each=SEQUENCERS, skip_icarus=_SLOW)
 async def core_launches(run: Run, by_firmware: bool) -> None:
     """A routine launches a subgraph on its own engine, and hears how it ended."""

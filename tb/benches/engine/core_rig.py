@@ -16,7 +16,6 @@ from msgengine.sw.firmware import Firmware
 from msgengine.sw.wqe import Subgraph
 from msgengine.tb.benches.engine.rig import ENGINE_ID, Rig
 from msgengine.tb.benches.engine.subgraph_run import SubgraphRun
-from msgengine.tb.simulators.axi_memory import AxiMemory
 from msgengine.tb.testkit import AxiMonitor, Run
 
 ROUTINES = Path(__file__).with_name("routines.hex")
@@ -49,7 +48,7 @@ class CoreRig(Rig):
     ) -> None:
         super().__init__(run, config, stall=stall, latency=latency)
         self.requests: list[tuple[dict[str, int], dict[str, int]]] = []
-        self.core_port = AxiMemory(run, "m_axi_core", self.memory, latency=latency, stall=stall)
+        self.core_port = self._serve("m_axi_core", latency, stall)
         AxiMonitor(run, "m_axi_core")
 
     async def boot(self, by_firmware: bool = False) -> Self:

@@ -4,6 +4,7 @@ from cocotbext.axi import AxiResp
 
 from msgengine.hw.abi import posted
 from msgengine.hw.abi.format import LINE_BYTES
+from msgengine.hw.abi.memory import SRAM
 from msgengine.hw.abi.packet import FLAG_FIELDS
 from msgengine.hw.abi.posted import Kind, Target
 from msgengine.hw.abi.registers import ContextState, Stall
@@ -50,18 +51,20 @@ async def flush_and_run_again(rig: Rig) -> None:
     rig.flushes.clear()
 
 
-@case(
-    ENGINE,
-    cycles=2_000,
-    each={s.name.lower(): s for s in (Status.BAD_QP, Status.QP_UNMAPPED, Status.FETCH_ERROR)},
-)
+_BAD = Status.BAD_QP, Status.QP_UNMAPPED, Status.FETCH_ERROR, Status.ADDR_RANGE
+
+
+@case(ENGINE, cycles=2_000, each={status.name.lower(): status for status in _BAD})
 async def bad_wqe(run: Run, status: Status) -> None:
     """A bad WQE and those after it do nothing, and the QPs of earlier ones are flushed."""
     rig = Rig(run, stall=0.2)
     await rig.map_qps(2)
     code = in_flight()
     qp = {Status.BAD_QP: FULL.qps, Status.QP_UNMAPPED: 2}.get(status, 0)
-    code.send(qp, DATA, 64, 1, sync=True)
+    if status is Status.ADDR_RANGE:
+        code.set(SRAM.stop, 1, sync=True)
+    else:
+        code.send(qp, DATA, 64, 1, sync=True)
     _add_stores(code, run.size(150, icarus=10))
     if status is Status.FETCH_ERROR:
         bad = rig.code_addr(0) + 4 * LINE_BYTES

@@ -65,8 +65,9 @@ class Rig:
 
         self.clock = TopClock(run, start)
         self.registers = RegisterPort(run, stall=stall)
-        self.fetch = AxiMemory(run, "m_axi_fetch", self.memory, latency=latency, stall=stall)
-        self.atomics = AxiMemory(run, "m_axi_semaphore", self.memory, latency=latency, stall=stall)
+        self._sources: list[Source] = []
+        self.fetch = self._serve("m_axi_fetch", latency, stall)
+        self.atomics = self._serve("m_axi_semaphore", latency, stall)
         AxiMonitor(run, "m_axi_fetch")
         AxiMonitor(run, "m_axi_semaphore")
         run.dut.engine_id.value = ENGINE_ID
@@ -74,10 +75,16 @@ class Rig:
         self.inbox = Source(run, "s_axis", stall=stall)
         self.outbox = Sink(run, "m_axis", stall=stall, on_beat=self._take_posted)
         self._nmc_done = Source(run, "nmc_done", stall=stall)
+        self._sources += [self.inbox, self._nmc_done]
         Sink(run, "nmc_command", on_beat=self._take_nmc_command)
         self._random = run.fork_random()
         run.each_cycle(self._complete_at_random)
         run.at_end(self._check_finished)
+
+    def _serve(self, port: str, latency: int, stall: float) -> AxiMemory:
+        memory = AxiMemory(self.run, port, self.memory, latency=latency, stall=stall)
+        self._sources += [end for end in memory.channels.values() if isinstance(end, Source)]
+        return memory
 
     async def map_qps(self, count: int = 4) -> None:
         """Route the first QPs to NICs in turn, and to their highest QP numbers."""
@@ -127,7 +134,9 @@ class Rig:
         quiet = 0
         while quiet < 8:
             await self.run.cycles(1)
-            quiet = 0 if self.run.dut.busy.value or self.inbox.queue else quiet + 1
+            # The engine sleeps while a random stall holds back what it waits for.
+            coming = any(source.queue and source.stall < 1 for source in self._sources)
+            quiet = 0 if self.run.dut.busy.value or coming else quiet + 1
 
     def find(self, subgraph: SubgraphRun, index: int) -> Held:
         return next(held for held in self.held if (held.subgraph, held.index) == (subgraph, index))
