@@ -109,7 +109,9 @@ async def core_crashes(run: Run, by_firmware: bool) -> None:
         assert await rig.call(Own.COUNT, _OUT) is Status.OK
         assert struct.unpack("<2I", rig.memory.read(_OUT, 8)) == (1, 41)
         other = rig.launch(sends, 1)
-        assert await rig.call(*call, cycle_limit=1_200) is status
+        # Interrupts use up a random share of a limit, so a trap must not race one.
+        limit = 1_200 if status is Status.ROUTINE_TIMEOUT else FOREVER
+        assert await rig.call(*call, cycle_limit=limit) is status
         assert await rig.finish(other) == (Status.OK, 0)
         if trap_addr:
             assert (await rig.registers.read(Registers.CORE_STATUS))["trap_addr"] == trap_addr
