@@ -8,7 +8,7 @@ from msgengine.hw.abi.status import Status
 from msgengine.hw.config import FULL, SMALL, Config
 from msgengine.sw.wqe import Subgraph
 from msgengine.tb.benches.engine.rig import DATA, ENGINE, ENGINE_ID, SMALL_ENGINE, Rig
-from msgengine.tb.testkit import AxiMonitor, Run, case
+from msgengine.tb.testkit import Run, case
 
 _RINGS = (1 << 33) - 0x1000
 
@@ -19,7 +19,6 @@ class ClassicRig(Rig):
     def __init__(self, run: Run, config: Config, *, stall: float = 0, latency: int) -> None:
         super().__init__(run, config, stall=stall)
         self.ring = self._serve("m_axi_request", latency, stall)
-        AxiMonitor(run, "m_axi_request")
 
     async def map_qps(self, count: int = 4) -> None:
         await self.registers.write(Registers.CLASSIC, addr=_RINGS + LINE_BYTES - 1, enable=1)

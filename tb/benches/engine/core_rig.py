@@ -16,7 +16,7 @@ from msgengine.sw.firmware import Firmware
 from msgengine.sw.wqe import Subgraph
 from msgengine.tb.benches.engine.rig import ENGINE_ID, Rig
 from msgengine.tb.benches.engine.subgraph_run import SubgraphRun
-from msgengine.tb.testkit import AxiMonitor, Run
+from msgengine.tb.testkit import Run
 
 ROUTINES = Path(__file__).with_name("routines.hex")
 """Built ahead from routines.c, so that the benches need no compiler."""
@@ -49,7 +49,6 @@ class CoreRig(Rig):
         super().__init__(run, config, stall=stall, latency=latency)
         self.requests: list[tuple[dict[str, int], dict[str, int]]] = []
         self.core_port = self._serve("m_axi_core", latency, stall)
-        AxiMonitor(run, "m_axi_core")
 
     async def boot(self, by_firmware: bool = False) -> Self:
         await self.registers.write(Registers.SEQUENCER, firmware=by_firmware)

@@ -68,8 +68,6 @@ class Rig:
         self._sources: list[Source] = []
         self.fetch = self._serve("m_axi_fetch", latency, stall)
         self.atomics = self._serve("m_axi_semaphore", latency, stall)
-        AxiMonitor(run, "m_axi_fetch")
-        AxiMonitor(run, "m_axi_semaphore")
         run.dut.engine_id.value = ENGINE_ID
         run.each_cycle(self._watch_events)
         self.inbox = Source(run, "s_axis", stall=stall)
@@ -83,6 +81,7 @@ class Rig:
 
     def _serve(self, port: str, latency: int, stall: float) -> AxiMemory:
         memory = AxiMemory(self.run, port, self.memory, latency=latency, stall=stall)
+        AxiMonitor(self.run, port)
         self._sources += [end for end in memory.channels.values() if isinstance(end, Source)]
         return memory
 
